@@ -110,7 +110,7 @@ def score(folder: Path, name: str, key: dict[str, dict[str, Any]]) -> tuple[Tall
     log = folder / "calls" / f"{name}.jsonl"
     for call in map(json.loads, log.read_bytes().splitlines() if log.exists() else []):
         tally.calls[call["verb"]] += 1
-        tally.characters["review" if call.get("kind") == "review" else call["verb"]] += call["characters"]
+        tally.characters["review" if call["kind"] == "review" else call["verb"]] += len(call["reply"])
         tally.counts.update(wrong_calls=int(call["status"] == 2))
     return tally, listed
 
