@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from deepresearch.base.prices import PRICE
 from deepresearch.base.text import digest, letters_key
 from deepresearch.model.page import MARK, Page, without_sync_dates
 from deepresearch.web.notices import numbered_notices
@@ -38,7 +39,6 @@ VERSION = re.compile(
     r"(?:\bv|\bversion:?\s|\brelease[ds]?:?\s|^#+\s(?:\w+\s)?\[?)(\d+(?:\.\d+)+)|(?<![\d.])(\d+\.\d+\.\d+)(?!\.?\d)",
     re.IGNORECASE,
 )
-PRICE = re.compile(r"[$€£¥₹] ?\d[\d.,]*|\d[\d.,]* ?(?:[€£元円]|(?:usd|eur|gbp)\b)", re.IGNORECASE)
 _BETWEEN_SENTENCES = re.compile(r"(?<=[^\W\d][.!?])\s+(?=[^a-z])|(?<=[。！？])")
 _LIST_MARK = re.compile(r"^\s*(?:[-*+>]|\d{1,3}[.)])\s")
 _TYPOGRAPHY = re.compile(r"[\s*_`#'’‘\"“”–—-]|[.。]$")
@@ -116,8 +116,9 @@ def _sentences(line: str) -> list[str]:
 
 def _digests(sentence: str) -> tuple[str, str]:
     """Digest what a sentence says apart from its dates, and then its shape, which has no figures either."""
-    undated = _DATE.sub("0", _LIST_MARK.sub("", sentence).casefold())
-    facts = [match[0] for pattern in (VERSION, PRICE) for match in pattern.finditer(undated)]
+    undated = _DATE.sub("0", _LIST_MARK.sub("", sentence))
+    facts = [match[0].casefold() for pattern in (VERSION, PRICE) for match in pattern.finditer(undated)]
+    undated = undated.casefold()
     shape = _TYPOGRAPHY.sub("", re.sub(r"(0 \w+?)s\b", r"\1", _FIGURE.sub("0", undated)))
     # Beside a version or a price, any other figure may be a counter.
     exact = _TYPOGRAPHY.sub("", f"{shape} {' '.join(facts)}" if facts else undated)

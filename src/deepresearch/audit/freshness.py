@@ -7,8 +7,9 @@ from datetime import timedelta
 
 from msgspec import structs
 
-from deepresearch.audit.added_lines import PRICE, VERSION
+from deepresearch.audit.added_lines import VERSION
 from deepresearch.base.clock import age, parse_span
+from deepresearch.base.prices import PRICE
 from deepresearch.gate.quotes import find_all, page_text, same_words
 from deepresearch.model.cell import Cell, Evidence
 from deepresearch.model.page import without_mark_brackets, without_sync_dates

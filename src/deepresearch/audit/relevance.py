@@ -5,7 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
-from deepresearch.audit.added_lines import PRICE, VERSION, AddedLine
+from deepresearch.audit.added_lines import VERSION, AddedLine
+from deepresearch.base.prices import CURRENCY_SIGNS, PRICE
+from deepresearch.base.versions import version_key
 from deepresearch.model.cell import UNANSWERED, Cell
 from deepresearch.model.plan import Field
 from deepresearch.web.passages import terms
@@ -31,6 +33,7 @@ _RELEASE = _terms("release version changelog updated")
 _NEWEST = _terms("latest last current newest recent stable")
 _NOT_NEWEST = _terms("first initial minimum min oldest required since")
 _PRICING = _terms("price pricing cost fee")
+_BARE_VERSION = re.compile(rf"(?<![{CURRENCY_SIGNS}\d.])\d+\.\d+\b")
 _MIN_STEM = 6  # "relicensed" has the stem of "licence", while "blog" says nothing of a log.
 
 
@@ -91,13 +94,14 @@ class FieldMatcher:
         is_about_releases = self._asked & _RELEASE or (asks_version and self._asked & _NEWEST)
         if not is_about_releases or self._asked & _NOT_NEWEST:
             return False
-        found = [_numbers(match[1] or match[2]) for match in VERSION.finditer(line.text)]
-        if not found and re.search(
+        starts = [match.start(1 if match[1] else 2) for match in VERSION.finditer(line.text)]
+        if not starts and re.search(
             r"releas|is out|available|^\W*\d+\.\d+\s*(?:[(:–—-]|$)", line.text, re.IGNORECASE
         ):
-            found = [_numbers(number) for number in re.findall(r"(?<![$€£\d.])\d+\.\d+\b", line.text)]
-        stored = _numbers(str(self._cell.value)) if asks_version else []
-        return any(version > stored for version in found)
+            starts = [match.start() for match in _BARE_VERSION.finditer(line.text)]
+        stored = version_key(str(self._cell.value)) if asks_version else None
+        found = filter(None, (version_key(line.text[start:]) for start in starts))
+        return any(not stored or version > stored for version in found)
 
 
 def _has_most(said: set[str], wanted: set[str], at_least: int = 1) -> bool:
@@ -118,7 +122,3 @@ def _abbreviates(short: str, text: str) -> bool:
         " " if _terms(word) <= _COMMON and word[0] != "-" else word.lstrip("-")[0] for word in words
     )
     return short.lower() in initials
-
-
-def _numbers(version: str) -> list[int]:
-    return [int(number) for number in re.findall(r"\d{1,9}", version)]

@@ -9,12 +9,12 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from deepresearch.base.text import letters_key
+from deepresearch.base.words import UNSPACED
 from deepresearch.formats.ids import item_id
 from deepresearch.model.plan import Item
 
 _NAME_KEYS = ("name", "item", "itemname", "名称")
 _MAX_CANDIDATES = 50  # Words that more items share than this tell nothing, and comparing them is slow.
-_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
 
 
 class ItemMatch(NamedTuple):
@@ -119,8 +119,8 @@ class ItemMatcher:
 def words(text: str) -> frozenset[str]:
     """Return a name's words. Chinese and Japanese, having no spaces, give each pair of characters."""
     text = _spelt_out(unicodedata.normalize("NFKC", text[:300])).casefold()
-    spaced = re.findall(rf"\d+(?:[._]\d+)*|[^\W\d_{_UNSPACED}]+", text)
-    pairs = re.findall(f"(?=([{_UNSPACED}]{{2}}))", text)
+    spaced = re.findall(rf"\d+(?:[._]\d+)*|[^\W\d_{UNSPACED}]+", text)
+    pairs = re.findall(f"(?=([{UNSPACED}]{{2}}))", text)
     return frozenset([*(word.replace("_", ".").removesuffix("s") or word for word in spaced), *pairs])
 
 
@@ -141,7 +141,7 @@ def _subtitle(name: str) -> frozenset[str]:
 def _other_names(name: str) -> list[str]:
     """Return the names within a name: `AWS` in `Amazon Web Services (AWS)`, `DingTalk` in `钉钉 DingTalk`."""
     bracketed = [part for part in re.findall(r"[(（]([^()（）]{2,80})[)）]", name) if not part.islower()]
-    scripts = re.fullmatch(rf"([{_UNSPACED}]+)\W+([ -~]+)|([ -~]+?) ([{_UNSPACED}]+)", name[:300])
+    scripts = re.fullmatch(rf"([{UNSPACED}]+)\W+([ -~]+)|([ -~]+?) ([{UNSPACED}]+)", name[:300])
     by_script = [part for part in scripts.groups() if part] if scripts else []
     return [*bracketed, *by_script]
 

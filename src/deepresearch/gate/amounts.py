@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 from itertools import pairwise
 
+from deepresearch.base.prices import CURRENCY_SIGNS
 from deepresearch.gate import units
 from deepresearch.gate.number_words import han_numbers, spelled_numbers
 from deepresearch.gate.typography import LETTER, MINUS, SPACED_NUMBER, SPACELESS, any_of, shape
@@ -86,7 +87,7 @@ _TRIAL = re.compile(
     r"\bfree\b(?! (?:plan|tier|version|edition|forever))",
     re.IGNORECASE,
 )
-_OPENING_BRACKET = re.compile(r"\( ?(?:[A-Z]{0,3}[$€£¥₹] ?)?\Z")
+_OPENING_BRACKET = re.compile(rf"\( ?(?:[A-Z]{{0,3}}[{CURRENCY_SIGNS}] ?)?\Z")
 _CLOSING_BRACKET = re.compile(r" ?[%€]? ?\)")
 _CELL_END = re.compile(r" ?%? ?(?:\||$)", re.MULTILINE)
 _YEAR = re.compile(r"\b(?:in|since) (?:19|20)\d\d$", re.IGNORECASE)

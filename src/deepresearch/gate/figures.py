@@ -9,6 +9,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import groupby
 
+from deepresearch.base.prices import CURRENCY_SIGNS
+from deepresearch.base.versions import VERSION, version_spelling
 from deepresearch.gate import units
 from deepresearch.gate.amounts import Amount, plain_digits, read_amounts, scale_in
 from deepresearch.gate.dates import PartialDate, read_dates
@@ -20,16 +22,6 @@ from deepresearch.model.cell import Evidence
 
 # A year's price is at least this many times a month's, whatever the discount.
 _MIN_MONTHS_IN_YEARLY_PRICE = 6
-_VERSION = re.compile(
-    r"""(?<!\d) (?<![\d\s]\.) (?<!\d,)       # Not the end of a longer number.
-    \d+ (?:\.(?:\d+|x\b))* (?!\d|,\d{3}\b)   # 3, 3.10.2 or 3.x, but not the start of 3,000.
-    (?:
-        (?P<stage> [-.\ ]? (?:alpha|beta|rc|preview|snapshot) | [-.]? (?:dev|pre|post) )
-        (?![a-z]) (?:[-.\ ]?\d+)?            # 3.10-rc.1
-      | [a-z]\d*\b                           # 1.1.1w or 3.10b2
-    )?""",
-    re.IGNORECASE | re.VERBOSE,
-)
 _LIST_NUMBER = re.compile(r"^ ?\d\d?[.)](?= )|(?<!\S)\(\d\)(?= )", re.MULTILINE)
 
 
@@ -126,8 +118,8 @@ class QuotedFigures:
             # "March 5-7" claims both of its days, and 03/05/2026 either of its readings.
             if not (all(is_quoted) if days[0].month == days[-1].month else any(is_quoted)):
                 missing[written[start:end]] = ABSENT
-        for version in _VERSION.finditer(claimed):
-            if version["stage"] and _version_key(version[0]) not in (*self.versions, *in_names.versions):
+        for version in VERSION.finditer(claimed):
+            if version["stage"] and version_spelling(version[0]) not in (*self.versions, *in_names.versions):
                 missing[written[version.start() : version.end()]] = ABSENT
         undated = [
             amount for amount in amounts if not any(start <= amount.start < end for start, end, _ in dates)
@@ -181,7 +173,7 @@ def figures_in_names(names: tuple[str, ...]) -> QuotedFigures:
 
 
 def versions_in(text: str) -> list[str]:
-    return [_version_key(match[0]) for match in _VERSION.finditer(plain_digits(text))]
+    return [version_spelling(match[0]) for match in VERSION.finditer(plain_digits(text))]
 
 
 @dataclass
@@ -206,11 +198,11 @@ class _QuoteInContext:
         return (amount for amount in self._labelled if self.covers(amount.start, amount.end))
 
     def versions(self) -> Iterator[str]:
-        for match in _VERSION.finditer(self.text):
+        for match in VERSION.finditer(self.text):
             start, end = match.span()
-            price_or_share = self.text.endswith(("$", "€", "£"), 0, start) or self.text.startswith("%", end)
-            if self.covers(start, end) and not price_or_share:
-                yield _version_key(match[0])
+            is_price = self.text.endswith(tuple(CURRENCY_SIGNS), 0, start)
+            if self.covers(start, end) and not is_price and not self.text.startswith("%", end):
+                yield version_spelling(match[0])
 
     def days(self) -> Iterator[PartialDate]:
         for start, end, days in read_dates(self.text):
@@ -280,10 +272,6 @@ def _with_label_units(amount: Amount, labels: list[str]) -> Amount:
             rates=amount.rates or units.label_rates(label),
         )
     return amount
-
-
-def _version_key(version: str) -> str:
-    return re.sub(r"[-. ](?=[a-wyz])|(?<=[a-z])[-. ]", "", version.lower())
 
 
 def _is_year(amount: Amount) -> bool:

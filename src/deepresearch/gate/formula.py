@@ -10,6 +10,7 @@ from decimal import Decimal, DecimalException
 from typing import Any
 
 from deepresearch.base.errors import Refused
+from deepresearch.base.prices import CURRENCY_SIGNS
 from deepresearch.gate.amounts import Amount
 from deepresearch.gate.conversion import rounds_to
 from deepresearch.gate.figures import QuotedFigures, quoted_in
@@ -21,7 +22,7 @@ from deepresearch.model.plan import Field
 _MAX_FORMULA = 300
 
 _SPELLINGS = str.maketrans({"×": "*", "x": "*", "÷": "/", "−": "-", "^": "**", "\n": " ", "\t": " "})
-_CURRENCY_SIGN = re.compile("[$€£¥₹]")
+_CURRENCY_SIGN = re.compile(f"[{CURRENCY_SIGNS}]")
 _ARITHMETIC = re.compile(r"[0-9.eE_+\-*/() ]+")
 _THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}(?!\d))")
 _OPERATORS: dict[type, Callable[[Decimal, Decimal], Decimal]] = {

@@ -23,7 +23,6 @@ from deepresearch.gate.figures import (
 )
 from deepresearch.gate.quoted_number import QuotedNumber
 from deepresearch.gate.quotes import as_page_text, find_quote
-from deepresearch.model.answers import UNLIMITED
 from deepresearch.model.cell import Evidence
 from deepresearch.model.field_types import FunctionsByType, field_type
 from deepresearch.model.plan import Field
@@ -82,7 +81,7 @@ def _missing_from_text(field: Field, value: Any, quoted: QuotedFigures, names: S
 def _missing_amount(field: Field, value: Any, quoted: QuotedFigures, names: Sequence[str]) -> Missing:
     if isinstance(value, str):
         # There are too many ways to say it, so only a quote that gives a figure instead is refused.
-        words = signals.UNLIMITED if value == UNLIMITED else signals.NOTHING
+        words = signals.IN_PLACE_OF_A_FIGURE[value]
         is_said = any(words.search(passage.text) for passage in quoted.passages)
         has_figure = any(
             amount.certain and any(amount.values) and not amount.name for amount in quoted.amounts

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from deepresearch.base.prices import CURRENCY, CURRENCY_SIGNS
 from deepresearch.base.text import one_line
 from deepresearch.gate.typography import WORD, Words, tidy, without_emphasis
 from deepresearch.model.page import MARK
@@ -19,7 +20,7 @@ _MAX_HEADING = 150
 HEADING_SEPARATOR = " > "
 
 # "> 5" is left alone, since it may well mean "more than five".
-LINE_MARK = re.compile(r"^(?:(?:#{1,6}|[-+*]|>(?! [$€£]?\d)) )+", re.MULTILINE)
+LINE_MARK = re.compile(rf"^(?:(?:#{{1,6}}|[-+*]|>(?! [{CURRENCY_SIGNS}]?\d)) )+", re.MULTILINE)
 _LIST_NUMBER = re.compile(r"^\d{1,3}[.)](?= )", re.MULTILINE)
 _OWN_BLOCK = re.compile(r"(?:> )*(?:#{1,6}|[-+*•]|\d{1,3}[.)]) ")
 _STRUCK = re.compile(r"(?<!~)~~(?!~)[^\n]+?~~")
@@ -36,9 +37,9 @@ _ABBREVIATION = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 _DAY_THEN_MONTH = re.compile(r"(?<=\b\d)\. \w+\.? \d{4}|(?<=\b\d\d)\. \w+\.? \d{4}")
-_LONE_CURRENCY = re.compile(r"^[A-Z]{0,2}[$€£¥₹]\n\Z", re.MULTILINE)
+_LONE_CURRENCY = re.compile(rf"^[A-Z]{{0,2}}[{CURRENCY_SIGNS}]\n\Z", re.MULTILINE)
 _LONE_RATE = re.compile(
-    r"(?<=[\d$€£])(?:\n(?:[€£]|USD|EUR|GBP|CAD|AUD)$(?!\n\d))?"  # A currency on a line of its own,
+    rf"(?<=[\d{CURRENCY_SIGNS}])(?:\n(?!\$){CURRENCY}$(?!\n\d))?"  # A currency on a line of its own,
     r"(?:\n(?:/|[Pp]er |a (?:month|year)|monthly$|[mb]illion).{0,60}$)?",  # then a rate or a scale.
     re.MULTILINE,
 )

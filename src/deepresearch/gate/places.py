@@ -165,7 +165,7 @@ def _value_spans(field: Field, value: Any, piece: Evidence, evidence: Sequence[E
     context = piece.context
     if field.type in ("number", "money"):
         if value in (UNLIMITED, NONE):
-            words = signals.UNLIMITED if value == UNLIMITED else signals.NOTHING
+            words = signals.IN_PLACE_OF_A_FIGURE[value]
             return [match.span() for match in words.finditer(context)]
         # Another quote may name the currency.
         quoted = quoted_in([piece, *evidence])

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
+from deepresearch.base.prices import CURRENCY_SIGNS
 from deepresearch.gate.page_text import PageText
 from deepresearch.gate.places import Place
 from deepresearch.gate.terms import clauses, key_terms, overlap, wording_of
@@ -20,7 +21,7 @@ _RULED_OUT = re.compile(
     r"\b(?:not|excluding|except|ignor\w+|other than|above|beyond)\b[^.,;)]*", re.IGNORECASE
 )
 _SEVERAL_PLANS = re.compile(r"\b(?:all|every|any|above|higher|and up|also|too)\b", re.IGNORECASE)
-_SHAPE = re.compile(r"[$€£¥₹%]|\d")
+_SHAPE = re.compile(rf"[{CURRENCY_SIGNS}%\d]")
 
 
 def better_label(

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 
+from deepresearch.model.answers import NONE, UNLIMITED
+
 
 def _words(pattern: str, signs: str = "(?!)") -> re.Pattern[str]:
     return re.compile(rf"(?<![\w-])(?:{pattern})(?!\w)|{signs}", re.IGNORECASE)
@@ -48,17 +50,22 @@ LIMITED = _words(
     r"|partial(?:ly)?|unofficial\w*|third-party (?:plugin|extension|package|library)|community[- ]\w+ plugin"
     r"|(?:enterprise|business|pro|premium|paid|cloud)(?: \w+)?[ -]only|only (?:available )?(?:on|in|for|with)"
 )
-UNLIMITED = _words(
+_UNLIMITED = _words(
     r"unlimited|unmetered|uncapped|unbounded|unrestricted|limitless|infinite|any (?:number|size|amount)"
     r"|as (?:many|much|long)|(?:no|without|not|\w+n['’]t) (?:[\w-]+ ){0,3}(?:limit\w*|caps?|capped|maximum"
     r"|restrict\w+|quotas?)|forever|indefinite\w*|unbegrenzt\w*|illimit\w+|ilimitad\w+|onbeperkt"
     r"|безлимит\w*|неогранич\w+",
     "∞|♾|无限|無限|不限|無制限|무제한",
 )
-NOTHING = _words(
-    r"no|none|not|\w+n['’]t|never|nothing|without|zero|n/a|\w+-free|kein\w*|ohne|aucun\w*|sans|sin|нет",
-    rf"{CROSS.pattern}|(?<=\| )[-–—](?!\S)|无|没有|なし",
+# Any negation, whatever it denies.
+NEGATION = _words(
+    r"no|none|not|\w+n['’]t|cannot|never|nothing|neither|nor|without|lack\w*"
+    r"|nicht|kein\w*|ohne|pas|aucun\w*|sans|non(?!-)|não|niet|geen|sin|не|нет",
+    "[不没无未]|ない|なし|ません|없|않",
 )
+_NOTHING = _words(r"zero|n/a|\w+-free", rf"{NEGATION.pattern}|{CROSS.pattern}|(?<=\| )[-–—](?!\S)")
+# How a page says each word that a number or a price may be.
+IN_PLACE_OF_A_FIGURE = {UNLIMITED: _UNLIMITED, NONE: _NOTHING}
 
 _MOST = _words(r"max|maximum|most|largest|highest|up to")
 _LEAST = _words(r"min(?= [a-z])|minimum|at least|smallest|fewest")

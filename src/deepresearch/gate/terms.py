@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 from functools import lru_cache
 
+from deepresearch.base.words import stem
 from deepresearch.gate.quotes import Span
 from deepresearch.gate.typography import SPACELESS, fold_case
 from deepresearch.model.plan import Field
 
 _TERM = re.compile(rf"[{SPACELESS}]|\d+(?:\.\d+)*|(?i:non-)?[^\W\d_{SPACELESS}]+(?:\+\+|#)?")
-_ENDING = re.compile(r"(?<=[a-z]{3})(?:ies|ing|ed|es|ly|(?<!s)s|e|y)$")
 _FILLER = """a an the of in on at to for from by with as and or is are was were be been it its this that there
     do does did can could has have had will what which who when where how many much any you your we our they
     their per than if whether s answer value amount number support offer provide include available
@@ -29,8 +29,7 @@ _NAMES = re.compile(rf"(?:and |or )?{_NAME}(?: n?or {_NAME})?(?: yet)?\.?")
 def terms_at(text: str) -> tuple[tuple[str, Span], ...]:
     """Return each word without its case and its ending, and each number without a closing ".0"."""
     return tuple(
-        (re.sub(r"(?:\.0)+$", "", _ENDING.sub("", fold_case(word[0]))), word.span())
-        for word in _TERM.finditer(text)
+        (re.sub(r"(?:\.0)+$", "", stem(fold_case(word[0]))), word.span()) for word in _TERM.finditer(text)
     )
 
 

@@ -6,6 +6,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
+from deepresearch.base.prices import CURRENCY_SIGNS
 from deepresearch.base.text import printable, unix_lines
 
 # Thai, Lao, Tibetan, Burmese, Khmer, kana, Han, and Hangul, whose particles join the word before them.
@@ -41,9 +42,9 @@ _SHAPES = {
 _WIDE_COMMA = re.compile("(?<=[０-９])，(?=[０-９]{3})")
 # A dash that follows a word or an amount joins it to the next, as in GPT-4, 5%-9% and 10元-20元.
 _MINUS = re.compile(
-    r"-(?=[$€£¥₹]?\.?\d)"  # A dash before a number,
+    rf"-(?=[{CURRENCY_SIGNS}]?\.?\d)"  # A dash before a number,
     rf"(?<!{ALNUM}-)(?<![)\]%°+.-]-)"  # but not after a word or a closing sign,
-    r"(?<!\d[\w$€£]-)(?<!\d\w\w-)"  # or after a number's unit.
+    rf"(?<!\d[\w{CURRENCY_SIGNS}]-)(?<!\d\w\w-)"  # or after a number's unit.
 )
 # A star that multiplies, as in 2*3, a * b and 2**8, and an underscore inside a name. Neither is Markdown.
 _TIMES = re.compile(rf"\*(?:(?<={ALNUM}\*)(?={ALNUM})|(?<=\S \*)(?= \S)|(?<=\d\*)(?=\*\d))")
@@ -64,7 +65,7 @@ _INSIDE_A_WORD = re.compile(
     rf"|(?<={LETTER})(?:\+\+|[+#](?!\w))|(?<={LETTER}\+)\+"  # C++ and C#
     rf"|(?<=n)'t\b|(?<=n')t\b|(?<=\bnon-)\w"  # "can't" and "non-free" must keep their negation.
     r"|(?<=\d)(?::\d|[¼-¾])|(?<=\d:)\d"  # 10:30 and 1½
-    rf"|(?<={MINUS})|(?<={MINUS}[$€£¥₹])",  # After a minus sign.
+    rf"|(?<={MINUS})|(?<={MINUS}[{CURRENCY_SIGNS}])",  # After a minus sign.
     re.IGNORECASE,
 )
 # The space in "1 299", which a run of other numbers, such as "12 345 67", doesn't have.

@@ -12,6 +12,7 @@ from functools import lru_cache
 from typing import Any
 
 from deepresearch.base.errors import Refused, did_you_mean
+from deepresearch.base.prices import CURRENCY_SIGNS
 from deepresearch.base.text import one_line, printable, unix_lines
 from deepresearch.base.urls import is_web_url
 from deepresearch.gate.amounts import Amount, plain_digits, read_amounts
@@ -35,7 +36,7 @@ _ISO_DATE = re.compile(r"(\d{4})(?:-(?!00)(\d\d?)(?:-(?!00)(\d\d?)(?:[T ]\d\d:[\
 # Where "$25/month", "$25 per month" and "$25 monthly" end their price.
 _BEFORE_PERIOD = re.compile(r" ?/ ?| (?:per|an?) | (?=[a-z]+ly$|one-time$)")
 _LIST_SEPARATOR = re.compile(r"\n|[，、]|,(?!\d{3}\b)")  # Not the comma of 1,000.
-_NUMBER_WITH_UNIT = re.compile(r"\s*[-$€£]?\d[\d.,]* ?(?![eE][-+\d])[^\W\d]")
+_NUMBER_WITH_UNIT = re.compile(rf"\s*[-{CURRENCY_SIGNS}]?\d[\d.,]* ?(?![eE][-+\d])[^\W\d]")
 _PERIOD = re.compile(r"(?:\d+ )?\b(?:second|minute|hour|day|week|month|quarter|year)s?$")
 _TRUTHS = {"true": True, "yes": True, "false": False, "no": False}
 _WORDS_FOR_AMOUNTS = {UNLIMITED: UNLIMITED, "no limit": UNLIMITED, "∞": UNLIMITED, NONE: NONE}

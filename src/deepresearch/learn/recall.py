@@ -18,7 +18,7 @@ from deepresearch.base.settings import Settings
 from deepresearch.base.sqlite import CACHE_ERRORS, transaction
 from deepresearch.base.text import name_key, one_line, printable
 from deepresearch.base.urls import covers, domain_of, is_web_url, url_key
-from deepresearch.extract.text import UNSPACED
+from deepresearch.base.words import UNSPACED, without_stop_words
 from deepresearch.learn.recall_store import (
     RecallEntry,
     drop_other_runs,
@@ -42,7 +42,7 @@ _SIGN = re.compile(r"\+\+(?<=[A-Za-z]\+\+)|#(?<=\b[A-Za-z]#)")
 # Ligatures, and full-width and half-width letters. Folding more would turn 10² into 102 in an excerpt.
 _VARIANTS = re.compile("[\ufb00-\ufb06\uff10-\uff19\uff21-\uff3a\uff41-\uff5a\uff66-\uff9f]+")
 _BETWEEN_WORDS = re.compile(r"[\s,;:!?/|()\[\]{}\"“”，；：！？（）。、]+|['’]s\b")
-_FILLER = re.compile("a|an|and|are|do|does|for|how|in|is|of|on|or|the|to|what|which|who|with", re.IGNORECASE)
+
 _WAIT_SECONDS = 30
 _RANKED = "SELECT rowid FROM words WHERE words MATCH ? ORDER BY bm25(words, 4, 1)"
 _EXCERPT = "SELECT snippet(words, 1, '', '', '…', 56) FROM words WHERE words MATCH ? AND rowid = ?"
@@ -201,8 +201,7 @@ def _phrases(query: str) -> list[str]:
         for part in _STRETCH.split(word):
             words += map("".join, pairwise(part)) if part[1:] and _STRETCH.match(part) else [part]
     words = [word for word in dict.fromkeys(words) if any(map(str.isalnum, word))]
-    meaningful = [word for word in words if not _FILLER.fullmatch(word)] or words
-    return [f'"{_spaced(word)}"' for word in meaningful[:_MAX_PHRASES]]
+    return [f'"{_spaced(word)}"' for word in without_stop_words(words)[:_MAX_PHRASES]]
 
 
 def _spaced(text: str) -> str:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from deepresearch.base.errors import Refused, UsageError
+from deepresearch.base.versions import version_key
 from deepresearch.gate.quotes import find_quote, same_words
 from deepresearch.gate.values import parse_value
 from deepresearch.model.answers import NONE, UNLIMITED, options_of
@@ -16,7 +17,7 @@ from deepresearch.model.field_types import field_type
 from deepresearch.model.plan import Field, FieldSet
 from deepresearch.report.cells import ReportCell
 from deepresearch.report.display import field_label
-from deepresearch.report.values import quantity, value_text, version_key
+from deepresearch.report.values import quantity, value_text
 
 _SIGN = re.compile(
     r"<=|>=|!=|==|[<>=≤≥≠]|(?<=\s)(?:is not|is in|is|not in|in|contains|does not contain)(?=\s|$)",

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from datetime import date
 
 from deepresearch.base.errors import UsageError
+from deepresearch.base.versions import version_key
 from deepresearch.gate.conversion import conversion_factor
 from deepresearch.gate.values import field_unit
 from deepresearch.model.answers import NONE, UNLIMITED
@@ -19,7 +20,7 @@ from deepresearch.report.cells import ReportCell
 from deepresearch.report.conditions import Incomparable, bad_criterion, read_condition
 from deepresearch.report.display import field_label
 from deepresearch.report.table import Row
-from deepresearch.report.values import Quantity, quantity, version_key
+from deepresearch.report.values import Quantity, quantity
 
 # What the low and the high end are called, by how a type is compared.
 _ENDS = {

@@ -8,14 +8,17 @@ from collections.abc import Sequence
 from math import inf
 from typing import Any
 
+from deepresearch.base.prices import CURRENCY_SIGNS
+from deepresearch.base.versions import version_key
 from deepresearch.model.answers import UNLIMITED
 from deepresearch.model.field_types import field_type
 from deepresearch.report.cells import ReportCell
-from deepresearch.report.values import Quantity, quantity, version_key
+from deepresearch.report.values import Quantity, quantity
 
 # A text that starts with a figure: "3,100", "~$0.075 per 1M tokens", "12.4k stars". Not a date or a version.
 _FIGURE = re.compile(
-    r"(?:[~≈<>≤≥]|about |approx\.? |around |over |up to |from )? ?(?P<minus>[-−]?)(?P<currency>[$€£¥₹]?) ?"
+    r"(?:[~≈<>≤≥]|about |approx\.? |around |over |up to |from )? ?(?P<minus>[-−]?)"
+    rf"(?P<currency>[{CURRENCY_SIGNS}]?) ?"
     r"(?P<digits>(?:[0-9]{1,3}(?:,[0-9]{3}){1,6}|[0-9]{1,18})(?:\.[0-9]{1,18})?|\.[0-9]{1,18})"
     r"(?![0-9]|[.,][0-9]|-[0-9]{2}(?:-|$))"
     r"(?:(?P<scale>[kKMB]|bn| thousand| million| billion)\b|(?P<chinese>[万亿]))?"

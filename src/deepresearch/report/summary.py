@@ -15,6 +15,7 @@ from markdown_it.tree import SyntaxTreeNode
 
 from deepresearch.base.errors import FileError, Finding, UsageError
 from deepresearch.base.text import name_key, one_line, printable
+from deepresearch.gate import signals
 from deepresearch.gate.figures import missing_figures
 from deepresearch.gate.quotes import find_quote
 from deepresearch.model.plan import FieldSet
@@ -43,8 +44,7 @@ _SENTENCE_END = re.compile(rf"""(?:[.!?]["”’)]*+(?=[\s{_CITED}])|[。！？]
 _ADDRESS = re.compile(r"https?://[^\s\x01]+")
 # The summary may point out that sources or readers disagree, or lean on a cell whose question has changed.
 _CITABLE_DOUBTS = ("disputed", "doubted", "outdated")
-_NEGATION = r"""(?:\b(?:no|not|none|never|nothing|neither|nor|without|cannot|unable|fail\w*|lack\w*
-    |nicht|kein\w*|pas|aucun\w*|non|não|niet|geen|sin|не|нет)\b|n['’]t\b|[不没无未]|ない|ません|없|않)"""
+_NEGATION = rf"(?:{signals.NEGATION.pattern}|\bunable\b|\bfail\w*)"
 _KNOWING = r"""\b(?:f(?:i|ou)nd|know|sa(?:y|id)|stat|publi|document|list|give|appl|research|read|inform|data
     |source|answer|mention|establish|determin|confirm|verif|disclos|specif|tell|clear|evidence|check)"""
 _NEGATED = re.compile(_NEGATION, re.IGNORECASE | re.VERBOSE)

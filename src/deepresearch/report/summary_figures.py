@@ -6,6 +6,8 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+from deepresearch.base.prices import CURRENCY_SIGNS
+from deepresearch.base.words import stem
 from deepresearch.report.cells import ReportCell
 from deepresearch.report.ranking import RankedItem
 from deepresearch.report.table import Row, Table
@@ -15,7 +17,7 @@ Cited = tuple[Row, ReportCell]
 _NUMBER_WORDS = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen
     fifteen sixteen seventeen eighteen nineteen twenty""".split()  # noqa: SIM905
 _NUMBER = rf"(?a:\d{{1,5}}|{'|'.join(_NUMBER_WORDS)})"
-_COUNT = re.compile(rf"(?<![\w$€£¥.,/-]){_NUMBER}(?![\w%/-]|[.,]\d)", re.IGNORECASE)
+_COUNT = re.compile(rf"(?<![\w{CURRENCY_SIGNS}.,/-]){_NUMBER}(?![\w%/-]|[.,]\d)", re.IGNORECASE)
 _ROW_NOUNS = """item row option candidate alternative choice product vendor provider service tool library
     package project entry other competitor contender"""
 # What follows a count that has no noun: "three are free", "of the six, two fail".
@@ -44,16 +46,16 @@ def without_row_counts(
 ) -> str:
     """Take out the numbers that count the table's rows, as in "three of the five libraries", if they fit."""
     counts = _row_counts(table, ranking, cells)
-    nouns = {_singular(word) for word in re.findall(r"\w{3,}", f"{_ROW_NOUNS} {table.outline.topic}")}
+    nouns = {stem(word) for word in re.findall(r"\w{3,}", f"{_ROW_NOUNS} {table.outline.topic}".casefold())}
 
     def counts_rows(number: re.Match[str]) -> bool:
         before, after = sentence[: number.start()], sentence[number.end() :]
         if _value(number[0]) == len(table.rows) and _PART_OF.search(before):
             return True
-        next_words = re.match(r" ([\w-]+)(?: ([\w-]+))?", after)
+        next_words = re.match(r" ([\w-]+)(?: ([\w-]+))?", after.casefold())
         # The noun may follow one adjective, but "3 regions per service" counts regions.
         first, second = next_words.groups("") if next_words else ("", "")
-        if _singular(first) in nouns or (_singular(second) in nouns and not first.endswith("s")):
+        if stem(first) in nouns or (stem(second) in nouns and not first.endswith("s")):
             return True
         return bool(_OF_THE_ROWS.match(after) or (_POINTS_TO_ROWS.search(before) and _NO_NOUN.match(after)))
 
@@ -92,7 +94,3 @@ def _row_counts(table: Table, ranking: Sequence[RankedItem], cells: Sequence[Cit
 
 def _value(number: str) -> int:
     return int(number) if number.isdecimal() else _NUMBER_WORDS.index(number.casefold())
-
-
-def _singular(word: str) -> str:
-    return re.sub("ies$", "y", word.casefold()).removesuffix("s")

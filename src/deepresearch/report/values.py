@@ -1,10 +1,9 @@
-"""A stored value as plain text, as an amount and as a version. JSON and CSV reports use this text."""
+"""A stored value as plain text and as an amount. JSON and CSV reports use this text."""
 
 from __future__ import annotations
 
 import json
 import math
-import re
 from collections.abc import Iterator
 from decimal import Decimal
 from typing import NamedTuple, TypeGuard
@@ -13,9 +12,6 @@ from deepresearch.model.plan import Field
 
 _MAX_DEPTH = 12
 _NO_FIELD = Field("")
-# The numbers, the stage and its number in "3.10-rc1".
-_VERSION = re.compile(r"(\d{1,18}(?:\.\d{1,18})*)(?:[-._ ]?([A-Za-z]+)[-._ ]?(\d{1,18})?)?")
-_STAGES = {"dev": -4, "alpha": -3, "a": -3, "beta": -2, "b": -2, "pre": -2, "preview": -2, "rc": -1}
 
 
 class Quantity(NamedTuple):
@@ -45,18 +41,6 @@ def quantity(field: Field, value: object) -> Quantity | None:
     if not (_is_number(amount) and currency and isinstance(currency, str) and isinstance(per, str)):
         return None
     return Quantity(amount, f"{currency} per {per}" if per else currency)
-
-
-def version_key(text: str) -> tuple[tuple[int, ...], int, int] | None:
-    """Order versions: 3.9 < 3.10-rc1 < 3.10 = 3.10.0. None where there is no number."""
-    match = _VERSION.search(text)
-    if not match:
-        return None
-    numbers = [int(part) for part in match[1].split(".")]
-    while len(numbers) > 1 and not numbers[-1]:
-        numbers.pop()
-    stage = _STAGES.get((match[2] or "").lower(), 0)
-    return tuple(numbers), stage, int(match[3] or 0) if stage else 0
 
 
 def _nested_text(field: Field, value: object, depth: int) -> str:

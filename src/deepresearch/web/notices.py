@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from deepresearch.base.text import letters_key
+from deepresearch.base.versions import VERSION, version_key
 from deepresearch.model.page import MARK
 
 Ranges = Sequence[tuple[int, int]]
@@ -54,9 +55,9 @@ _HINT = re.compile(
 _NOT_A_NOTICE = re.compile(r"\b(?:if|when|once|unless|until|whether)\b[^,]*$|\bbrowser\b", re.IGNORECASE)
 _SENTENCE = re.compile(r"\S.*?(?:[.!?](?=\s+[^a-z\d]|$)|[。！？]|$)")
 _ENTRY = re.compile(
-    r"""(?:\#{1,6}\s(?:[\w.@/-]+[\s@]){0,3}?|version\s|release\s)?\[?v?(?P<number>\d+(?:\.\d+){1,3})
-    (?P<early>[-.]?(?:a|b|rc|alpha|beta|dev|pre|next|canary)[.\d]*)?\]?
-    (?:\W*$|\s\W*(?:released?\b|latest\b|\d{4}|(?:\d\d?\W)?[a-z]{3,9}\.?\s\d|\d\d?[./]\d).{0,40}$)""",
+    r"(?:\#{1,6}\s(?:[\w.@/-]+[\s@]){0,3}?|version\s|release\s)?\[?v?(?=\d+\.\d)"
+    rf"(?P<version>{VERSION.pattern})\]?"
+    r"(?:\W*$|\s\W*(?:released?\b|latest\b|\d{4}|(?:\d\d?\W)?[a-z]{3,9}\.?\s\d|\d\d?[./]\d).{0,40}$)",
     _FLAGS,
 )
 _CHANGELOG = re.compile(r"change ?log|releases?\b|changes|history|what.s new|news|更新", re.IGNORECASE)
@@ -118,9 +119,10 @@ def changelog_entries(text: str) -> list[int]:
 def _version_order(line: str) -> tuple[int, ...]:
     entry = _ENTRY.match(line)
     # A bare "4.5" on a line of its own is more often a rating or a price.
-    if not entry or (line[0].isdecimal() and entry["number"].count(".") < 2):
+    if not entry or (line[0].isdecimal() and entry["numbers"].count(".") < 2):
         return ()
-    return (not entry["early"], *map(int, entry["number"].split(".")))
+    version = version_key(entry["version"])
+    return (version.stage >= 0, *version.numbers) if version else ()
 
 
 def _date_order(line: str) -> tuple[int, ...]:

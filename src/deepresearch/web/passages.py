@@ -8,10 +8,10 @@ import unicodedata
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import zip_longest
 
-from deepresearch.extract.text import UNSPACED
+from deepresearch.base.prices import PRICE
+from deepresearch.base.words import UNSPACED, stem
 from deepresearch.web.notices import Ranges, changelog_entries, numbered_notices
 
 GAP = "[…]"
@@ -37,10 +37,8 @@ K1, B = 1.2, 0.5  # BM25's usual constants, for repeats and for length.
 _MARKS = "\u0300-\u036f\u0900-\u0963\u0966-\u0dff"  # Accents, and the Indic scripts with their vowel signs.
 _PAIRED = f"{UNSPACED}\uac00-\ud7af"  # Korean has spaces, but joins its particles to words.
 _TERM = re.compile(rf"([{_PAIRED}]+)|((?:[^\W_{_PAIRED}]|[{_MARKS}])+(?:\+\+|#)?)")
-_SUFFIX = re.compile(r"(?<=\w{3})(?:ations?|ings?|ies|ied|ed|es|(?<![su])s|e|y)$")
 _RULE = re.compile(r"\|?( ?:?-{3,}:? ?\|)+")
 _SENTENCE_END = re.compile(r"[.!?;]\s|[。！？；]")
-_PRICE = re.compile(r"[$€£¥₹] ?\d|\d ?(?:[€£元円]|usd\b|eur\b)", re.IGNORECASE)
 _PRICE_TERMS = {"pric", "cost", "cheap", "cheapest", "fee", "paid", "价格", "料金", "価格"}
 # The stems of words that make a question, and that its answer has no reason to use.
 _ASKING_WORDS = (
@@ -228,18 +226,10 @@ def terms(text: str) -> list[str]:
     words = []
     for run, word in _TERM.findall(unicodedata.normalize("NFKC", text).casefold()):
         if word:
-            words.append(_stem(word))
+            words.append(stem(word))
         else:
             words += [run[at : at + 2] for at in range(max(1, len(run) - 1))]
     return words
-
-
-@lru_cache(maxsize=50_000)
-def _stem(word: str) -> str:
-    if not word.isascii():
-        word = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", word))
-        word = re.sub(r"(?<=[а-я]{4})(?:ами|ями|ов|ах|ом|[аеиоуыья]{1,2})$", "", word)
-    return _SUFFIX.sub("", word).replace("licenc", "licens")
 
 
 def _pieces(text: str, longest: int, limit: int, release_lines: set[int]) -> Iterator[_Piece]:
@@ -296,7 +286,7 @@ def _passages(pieces: list[_Piece]) -> Iterator[range]:
 
 def _counted_terms(text: str) -> list[str]:
     # A pricing table seldom says "price".
-    return terms(text) + (list(_PRICE_TERMS) if _PRICE.search(text) else [])
+    return terms(text) + (list(_PRICE_TERMS) if PRICE.search(text) else [])
 
 
 def _ranking(

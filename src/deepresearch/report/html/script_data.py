@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
+from deepresearch.base.prices import CURRENCY_SIGNS
 from deepresearch.model.answers import options_of
 from deepresearch.model.field_types import field_type
 from deepresearch.report.cells import ReportCell
@@ -53,7 +54,7 @@ def _standing(item: RankedItem) -> _Json:
 
 def _column(column: Column, best: str | None) -> _Json:
     field = column.field
-    is_price = field.type == "money" or column.unit in tuple("$€£¥₹")
+    is_price = field.type == "money" or column.unit in tuple(CURRENCY_SIGNS)
     return {
         "name": field.name,
         "label": column.label,

@@ -23,7 +23,7 @@ from deepresearch.tickets.page_store import open_page
 from deepresearch.tickets.reply import ToolReply
 from deepresearch.tickets.session import TicketSession
 
-_NEGATIONS = (signals.NOT, signals.WITHOUT, signals.NOTHING, signals.NO_LONGER)
+_NEGATIONS = (signals.NEGATION, signals.NOT, signals.WITHOUT, signals.CROSS, signals.NO_LONGER)
 _OUTLIER_RATIO = 5
 _MIN_TO_COMPARE = 3
 

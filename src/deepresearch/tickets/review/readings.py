@@ -8,13 +8,15 @@ from contextlib import suppress
 from typing import Any
 
 from deepresearch.base.errors import Refused
+from deepresearch.base.words import stem
 from deepresearch.gate import units
 from deepresearch.gate.figures import versions_in
+from deepresearch.gate.terms import terms
 from deepresearch.gate.values import in_field_unit, parse_in_field_unit, same_value, typed
 from deepresearch.model.cell import Cell
 from deepresearch.model.plan import Field
 
-_PERSON = {"user", "seat", "member", "person", "people", "employee", "agent", "editor", "licence", "license"}
+_PERSON = set(terms("user seat member person people employee agent editor licence"))
 _FILLER = {"per", "a", "an", "each", "every", "the", "flat", "total"}
 _BILLING = re.compile(r"\b(?:billed|paid|charged)\b.*|\(.*", re.IGNORECASE)
 
@@ -81,7 +83,7 @@ def _rates(per: str) -> set[units.Unit]:
 def _counted(per: str) -> set[str]:
     """Return what a price is for, apart from its units: the user of "user/month"."""
     words = re.findall(r"(?<![\w-])[^\W\d][\w-]*", _BILLING.sub("", per).casefold())
-    things = {word.removesuffix("s") for word in words if word not in _FILLER and not units.rates_of(word)}
+    things = {stem(word) for word in words if word not in _FILLER and not units.rates_of(word)}
     return {"user" if thing in _PERSON else thing for thing in things}
 
 

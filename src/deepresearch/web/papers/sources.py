@@ -14,6 +14,7 @@ from defusedxml.ElementTree import fromstring
 from deepresearch.base.clock import now
 from deepresearch.base.settings import Settings
 from deepresearch.base.text import one_line, printable
+from deepresearch.base.words import without_stop_words
 from deepresearch.web.lenient_json import LenientJson
 from deepresearch.web.papers.paper import ARXIV_DOI, Notice, Paper, is_doi
 from deepresearch.web.service import FailureKind, Params, Service, ServiceFailed, ServiceReply
@@ -103,15 +104,13 @@ ARXIV = Service(
     "arxiv", "https://export.arxiv.org", interval=3, one_connection=True, diagnose=_diagnose_arxiv
 )
 _ATOM_NAMESPACES = {"": "http://www.w3.org/2005/Atom", "arxiv": "http://arxiv.org/schemas/atom"}
-# Every term must match, so these would only lose papers.
-_ARXIV_FILLER = re.compile("(?i)a|an|and|are|for|how|in|is|not|of|on|or|the|to|what|with")
 _WITHDRAWN = re.compile(r"(?i)withdrawn\b|(this|the) \w+ (has been|is|was) withdrawn")
 
 
 def arxiv_search(query: str, since: date | None, count: int, settings: Settings) -> list[Paper]:
     words = re.findall(r'"[^"]+"|\w+', query)
-    keywords = [word for word in words if not _ARXIV_FILLER.fullmatch(word)]
-    terms = [f"all:{word}" for word in keywords or words]
+    # Every term must match, so stop words would only lose papers.
+    terms = [f"all:{word}" for word in without_stop_words(words)]
     if not terms:
         return []
     if since:
