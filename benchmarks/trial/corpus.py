@@ -25,13 +25,25 @@ PACKAGES = {
     "apache2-doc": ("apache2-doc/manual", "en/"),
     "postfix-doc": ("postfix/html", ""),
 }
-# For the hard job. Niquests and page 0410 only compete in search.
+# For the two hard jobs. Some of these pages and libraries only compete in search.
 HARD_PAGES = {
     "0704": ("hard", "/local-seo-tools/"),
     "0410": ("hard", "/actions/pricing-changes/"),
     "0054": ("pages", "/best-interstate-moving-companies/"),
+    "0198": ("pages", "/reviews/best-audiobook-subscriptions/"),
+    "0637": ("pages", "/collections/headphones"),
+    "0660": ("pages", "/shop/"),
 }
-LIBRARIES = ("aiohttp-3.14.5", "httpx-0.29.0", "niquests-3.21.6", "requests-2.34.2", "urllib3-2.8.1")
+LIBRARIES = (
+    "aiohttp-3.14.5",
+    "httpx-0.29.0",
+    "niquests-3.21.6",
+    "requests-2.34.2",
+    "urllib3-2.8.1",
+    "attrs-26.1.0",
+    "cattrs-26.2.1",
+    "marshmallow-4.4.0",
+)
 RESULTS = 10
 _SITE = re.compile(r"site:([^\s()]+)")
 
