@@ -32,7 +32,8 @@ def plan(folder: Path, items: int) -> list[Ticket]:
     }
     for name, content in files.items():
         (folder / name).write_text(yaml.safe_dump(content, sort_keys=False), "utf-8")
-    return issue_tickets(Run(folder), TicketOptions(count=items), load_settings(), keep_index=False).tickets
+    options = TicketOptions(count=items, shard=(1, 1))  # A shard leaves the index alone.
+    return issue_tickets(Run(folder), options, load_settings()).tickets
 
 
 def store_invented_page(token: str) -> dict[str, object]:

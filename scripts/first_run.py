@@ -9,15 +9,15 @@ from environment import REPO, call_through_signals
 
 from deepresearch.base.errors import DeepResearchError, RequestFailed
 from deepresearch.base.settings import load_settings
-from deepresearch.base.text import counted, printable
-from deepresearch.hosts.choose import choose_host
+from deepresearch.base.text import counted
+from deepresearch.hosts.choose import host_for_plan
 from deepresearch.model.sites import repo_url
 from deepresearch.report.table import build_table
 from deepresearch.report.terminal import print_table
 from deepresearch.report.write import write_report
+from deepresearch.runner.launch import NoHost
 from deepresearch.runs.progress import run_progress
 from deepresearch.runs.run import Run
-from deepresearch.tickets.issue import TicketOptions, issue_tickets
 from deepresearch.web.fetch import fetch_facts
 
 PLAN = REPO / "examples/plans/http-clients"
@@ -33,13 +33,15 @@ def main(arguments):
         if reason := why_offline(settings):
             return rehearse(reason)
         shutil.copytree(PLAN, folder, dirs_exist_ok=True)
-    host, how_to_get_one = find_host(arguments, settings)
-    if host and not may_spend(Run(folder), host):
-        host, how_to_get_one = None, "Run this again, and answer y."
-    if host:
-        status = call_through_signals([*RUN, folder, *arguments])
-    else:
-        status = fill_without_an_agent(folder, how_to_get_one, settings)
+    run = Run(folder)
+    host = find_host(run, arguments, settings)
+    if not isinstance(host, NoHost) and not may_spend(run, host):
+        host = NoHost("Run this again, and answer y.")
+    if isinstance(host, NoHost):
+        say_what_an_agent_would_add(run, host.reason)
+        facts = [f"--field={field.name}" for field in run.fields if field.fact]
+        arguments = [*arguments, "--host=none", *facts]
+    status = call_through_signals([*RUN, folder, *arguments])
     if status != 2:
         write_page(Run(folder))
     return status
@@ -75,21 +77,13 @@ def rehearse(reason):
     return status
 
 
-def find_host(arguments, settings):
-    """Return the host that `run` would use, or else None and the ways to get one."""
+def find_host(run, arguments, settings):
+    """Return the host that `run` would use."""
     parser = argparse.ArgumentParser(allow_abbrev=False, add_help=False)
     for flag, kind in (("--host", str), ("--model", str), ("--url", str), ("--context", int)):
         parser.add_argument(flag, type=kind)
     options, _ = parser.parse_known_args(arguments)
-    try:
-        host = choose_host(options.host, options.model, options.url, options.context, settings)
-    except DeepResearchError as error:
-        if error.code != "no_host" or options.host:
-            raise
-        return None, error.message
-    if host.name == "none":
-        return None, host.reason
-    return host, None
+    return host_for_plan(run, options.host, options.model, options.url, options.context, settings)
 
 
 def may_spend(run, host):
@@ -104,23 +98,14 @@ def may_spend(run, host):
         return False
 
 
-def fill_without_an_agent(folder, how_to_get_one, settings):
-    print("Looking up the columns that need no model, on GitHub and ecosyste.ms.", flush=True)
-    issued = issue_tickets(Run(folder), TicketOptions(count=0), settings)
-    run = Run(folder)
-    write_report(run)
-    for warning in issued.warnings:
-        print(f"warning: {printable(warning)}")
-    print(f"{counted(len(issued.filled), 'cell')} looked up, each with a checked quote.")
+def say_what_an_agent_would_add(run, how_to_get_one):
     still_open = {name for progress in run_progress(run) for name in progress.open_fields}
-    if still_open:
-        print("\nAn agent would add:")
-        for field in run.fields:
-            if field.name in still_open:
-                print(f"  {field.name}: {field.description}")
-        print(how_to_get_one)
-    print_table(build_table(run))
-    return 1 if issued.not_filled else 0
+    if fields := [field for field in run.fields if field.name in still_open and not field.fact]:
+        print("An agent would add:")
+        for field in fields:
+            print(f"  {field.name}: {field.description}")
+        print(f"{how_to_get_one}\n")
+    print("Looking up the columns that need no model, on GitHub and ecosyste.ms.", flush=True)
 
 
 def write_page(run):

@@ -9,10 +9,12 @@ import pytest
 from deepresearch.runner import local_agent
 from deepresearch.runner.agents import packaged_agents
 from deepresearch.runner.local_messages import instructions_for
+from deepresearch.runner.local_tools import call_schema
 from deepresearch.tickets.tools import item_brief, item_finish
 from support.agent import cell
 from support.model import call
 from support.network import PUBLIC, resolve
+from support.plans import write_run
 from support.researcher import Shop, error_of, events_of, money
 from support.site import Reply
 
@@ -81,6 +83,13 @@ def test_a_model_without_tools_is_held_to_a_schema(run, shop, model, to_tools):
     serve(model, answer)
     outcome = run()
     assert outcome.status == 0 and len(events_of(outcome, "launch")) == 1
+
+
+@pytest.mark.parametrize("more", [{"value": "none"}, {"value": "unlimited"}, {"caveat": "Billed yearly"}])
+def test_the_schema_allows_every_form_of_a_price(more):
+    price = {"evidence": [{"url": "u", "quote": "q"}], "value": {"amount": 5, "currency": "USD"}}
+    written = {"name": "item_record", "arguments": {"cells": {"price": price | more}}}
+    jsonschema.validate(written, call_schema(["item_record"], write_run().fields, []))
 
 
 def test_llama_cpp_is_believed_about_its_context_and_its_template(run, shop, model):

@@ -6,6 +6,7 @@ from deepresearch.hosts.table import HOSTS
 from deepresearch.runs.ledger import Usage, read_attempts
 from support.agent import PRICING, Agent, answer_everything, travel
 from support.plans import write_run
+from support.site import Reply
 
 NAMES = [f"Item {number}" for number in range(6)]
 
@@ -99,3 +100,46 @@ def test_a_session_keeps_to_the_plans_batch_size_and_names_agents_that_went_quie
     assert len(cli.json("next", "--session")["launch"]) == 2
     travel(monkeypatch, hours=1)
     assert cli.json("next", "--session")["progress"].endswith("Gone quiet: Item 0, Item 1.")
+
+
+@pytest.mark.parametrize(
+    ("plan", "warning"),
+    [
+        ({"criteria": {"must": ["prise <= 30 USD per month"]}}, "can't be used"),
+        ({"fields": [{"name": "price", "sources": "primary"}]}, "no `url` or `sites`"),
+        ({"execution": {"modules": ["no-such-module"]}}, "no-such-module"),
+    ],
+)
+def test_what_would_spoil_the_research_is_said_before_the_plan_is_approved(cli, plan, warning):
+    write_run(**plan)
+    shown = cli("plan")
+    assert shown.status == 0 and warning in shown.err
+
+
+def test_what_the_scout_spent_counts_as_spent(cli, searxng):
+    write_run()
+    Agent.next(cli, command="discover").call("search", "vector databases")
+    assert "Spent: 1 search, 0 fetches" in cli("status").out
+    assert "with 1 search and 0 fetches" in cli.json("next", "--session")["progress"]
+
+
+def test_a_session_that_takes_no_tickets_is_still_told_how_much_research_is_left(cli):
+    write_run(execution={"review": True})
+    turn = cli.json("next", "--session", "--count", 0)
+    assert (turn["stage"], turn["remaining"]) == ("research", 1)
+
+
+def test_the_reviews_of_a_sessions_shard_have_a_ledger_of_their_own(cli, url):
+    run = write_run(execution={"review": True})
+    answer_everything(cli, url)
+    assert cli.json("next", "--session", "--shard", "1/1")["stage"] == "review"
+    assert [folder.name for folder in run.folder.glob("ledger/_*")] == ["_review-1-of-1"]
+
+
+@pytest.mark.parametrize("command", [("next", "--session"), ("run", "--host", "none")])
+def test_a_cell_that_review_passes_over_is_named(cli, site, url, command):
+    write_run(execution={"review": True})
+    answer_everything(cli, url)
+    site.route("/pricing", Reply("Gone", 410))
+    cli("refresh")
+    assert cli(*command).err.count("Not reviewed, since their sources disagree or are gone") == 1

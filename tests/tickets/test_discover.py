@@ -1,4 +1,5 @@
 import shlex
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -100,6 +101,17 @@ def test_a_category_with_no_listing_page_of_its_own_is_not_reached(cli, site):
     assert "in full: 0 of the 3" in text and "No search was made" in text
 
 
+def test_one_page_at_two_addresses_and_a_search_for_another_word_reach_nothing(cli, site, searxng):
+    cli.json("new", "Languages")
+    agent = Agent.next(cli, "--goal", "enumerate", command="discover")
+    urls = {name: site.page(f"/{name}", "<p>Acme is listed here.</p>") for name in ("Go", "Rust")}
+    for url in urls.values():
+        agent.call("fetch", url)
+    agent.call("search", "google for rust tools")
+    agent.call("propose", categories=[{"name": name, "urls": [url]} for name, url in urls.items()])
+    assert [category["state"] for category in cli.json("catalog")["categories"]] == ["missed", "partly"]
+
+
 def test_the_categories_that_a_sweep_left_are_swept_side_by_side(cli, site):
     first, urls = start_sweep(cli, site)
     first.call("fetch", urls["Stores"])
@@ -195,6 +207,23 @@ def test_a_module_is_tried_on_the_same_questions_and_compared_side_by_side(cli, 
     compared = cli.json("compare", "probe", second)
     assert [(score["answered"], score["fetches"]) for score in compared["runs"]] == [(1, 1), (2, 1)]
     assert compared["second_wins"]
+
+
+def test_a_module_is_tried_with_the_first_runs_settings_and_screening_leaves_nothing_open(cli, site):
+    execution = {"screen": True, "search": "host", "batch_size": 2, "fetches": 0, "time_range": "2025"}
+    criteria = {"must": ["price <= 20 USD per month"]}
+    first = write_run(purpose="To buy one", criteria=criteria, execution=execution)
+    second = Run(Path(cli.json("compare", "demo", "--with", "pricing")["folder"]))
+    assert second.outline.execution == replace(
+        first.outline.execution, modules=("pricing",), recall=False, review=False
+    )
+    assert (second.outline.criteria, second.outline.purpose) == (first.outline.criteria, "To buy one")
+    url = site.page("/pricing", PRICING)
+    for run in (first, second):
+        agent = Agent.next(cli, run.name, "--fetches", 1)
+        agent.call("fetch", url)
+        agent.record(price=price_cell(url))
+    assert cli.json("compare", first.name, second.name)["second_wins"] is False
 
 
 def test_a_question_is_saved_word_for_word_and_asked_again_finds_its_run(cli):

@@ -89,6 +89,10 @@ def counted(count: int, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
+def dollars(amount: float) -> str:
+    return f"${amount:.4f}" if 0 < amount < 0.1 else f"${amount:,.2f}"
+
+
 def listed(names: Iterable[str], limit: int = 10) -> str:
     """Join names with commas, each once, and count those past the limit."""
     unique = list(dict.fromkeys(names))

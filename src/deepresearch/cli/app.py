@@ -23,7 +23,7 @@ ALL_COMMANDS = {
     "Set up": {"install": "install doctor uninstall"},
     "Plan": {"plan_edits": "new add rename drop", "plan": "plan list"},
     "Grow a plan with an agent's help": {"discover": "discover proposals accept catalog question compare"},
-    "Research": {"run": "run status ask"},
+    "Research": {"run": "run ask", "status": "status"},
     "Report": {"report": "report summary"},
     "Keep a table true": {"audit": "validate check set redo refresh diff merge"},
     "Read the web and your own documents": {"web": "fetch search academic paper attach documents"},

@@ -28,7 +28,7 @@ from deepresearch.cli.options import (
     item_filter,
     with_run_first,
 )
-from deepresearch.cli.output import finding_line, show, show_findings, warn
+from deepresearch.cli.output import finding_line, show, show_findings, show_warning, warn
 from deepresearch.runs.run import Run, find_run, find_runs
 
 if TYPE_CHECKING:
@@ -167,7 +167,7 @@ def set_cell(
         data |= {"by": cell.by, "why": cell.reason, "at": cell.recorded_at}
         data |= {"url": url, "quote_checked": bool(cell.evidence)} if url else {}
         if cell.note:
-            warn(f"warning: {cell.note}")
+            show_warning(cell.note)
     state = f"corrected by {cell.by}" if cell.by else cell.status
     text = f"{item.name}, {field.name}: {one_line(cell_text(field, cell), 200) or 'no value'} ({state})"
     show(data, text, as_json)

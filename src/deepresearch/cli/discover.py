@@ -125,12 +125,7 @@ def make_catalog(run_name: RunArgument = None, as_json: AsJson = False) -> None:
 
     run = find_run(run_name, load_settings())
     catalog = write_catalog(run)
-    labels = {"partly": "Partly reached", "missed": "Not reached"}
-    gaps = [
-        f"{labels[category.state]}: {category.name}. {category.reason}"
-        for category in catalog.categories
-        if category.reason
-    ]
+    gaps = [f"{each.label}{each.name}. {each.reason}" for each in catalog.categories if each.reason]
     head = (
         f"Wrote {catalog.file}: {counted(catalog.items, 'item')}, {catalog.added} of them new to the outline."
     )

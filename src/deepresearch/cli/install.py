@@ -12,17 +12,8 @@ import typer
 from deepresearch.base.errors import DeepResearchError
 from deepresearch.base.settings import load_settings
 from deepresearch.base.text import counted
-from deepresearch.cli.options import (
-    AsJson,
-)
-from deepresearch.cli.output import (
-    finding_line,
-    findings_total,
-    show,
-    show_findings,
-    warn,
-    warn_of,
-)
+from deepresearch.cli.options import AsJson
+from deepresearch.cli.output import finding_line, findings_total, show, show_findings, warn, warn_of
 from deepresearch.runs.run import project_of
 
 if TYPE_CHECKING:

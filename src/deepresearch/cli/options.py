@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer.core import TyperArgument
@@ -13,6 +14,9 @@ from deepresearch.base.errors import DeepResearchError, UsageError
 from deepresearch.base.settings import Settings, load_settings
 from deepresearch.model.plan import Item, in_shard, parse_shard
 from deepresearch.runs.run import Run, find_runs, project_runs, runs_under
+
+if TYPE_CHECKING:
+    from deepresearch.tickets.issue import TicketOptions
 
 _RUN_HELP = "A run's name or folder. Optional where there is one run."
 # How help spells a first argument that names a run.
@@ -63,16 +67,23 @@ OnlyFields = Annotated[
 Shard = Annotated[str | None, typer.Option(metavar="K/N", help="Only the Kth of N parts of the items.")]
 
 
-def item_filter(run: Run, names: list[str] | None, shard: str | None = None) -> Callable[[Item], bool]:
+def item_filter(run: Run, names: list[str] | None, shard: str | None) -> Callable[[Item], bool]:
     """Read `--item` and `--shard`."""
     ids = {run.outline.item(name).id for name in names or ()}
     part, parts = (1, 1) if shard is None else parse_shard(shard)
     return lambda item: (not ids or item.id in ids) and in_shard(item, part, parts)
 
 
-def field_names(run: Run, names: list[str] | None) -> tuple[str, ...]:
-    """Read `--field`."""
-    return tuple(run.field_set.research_field(name).name for name in names or ())
+def narrowed(
+    options: TicketOptions, run: Run, items: list[str] | None, fields: list[str] | None, shard: str | None
+) -> TicketOptions:
+    """Add `--item`, `--field` and `--shard` to the options for tickets."""
+    return replace(
+        options,
+        only=item_filter(run, items, shard),
+        fields=tuple(run.field_set.research_field(name).name for name in fields or ()),
+        shard=None if shard is None else parse_shard(shard),
+    )
 
 
 def add_run_option(command: Any) -> None:

@@ -54,6 +54,10 @@ def warn(message: str) -> None:
     print(printable(message), file=sys.stderr)
 
 
+def show_warning(message: str) -> None:
+    warn(f"warning: {message}")
+
+
 def warn_of(findings: Iterable[Finding]) -> None:
     for finding in findings:
         warn(finding_line(finding))

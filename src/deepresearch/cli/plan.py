@@ -11,8 +11,8 @@ from deepresearch.base.errors import DeepResearchError, FileError
 from deepresearch.base.settings import load_settings
 from deepresearch.base.text import one_line
 from deepresearch.cli.options import AsJson, Root, RunArgument, runs_in
-from deepresearch.cli.output import error_data, show, warn, warn_of
-from deepresearch.model.plan import Field, Item, limits_for
+from deepresearch.cli.output import error_data, show, show_warning, warn_of
+from deepresearch.model.plan import Field, Item, Limits, limits_for
 from deepresearch.runs.run import Run, find_run
 from deepresearch.runs.size import plan_size, planned_columns
 
@@ -62,10 +62,11 @@ def plan(
 
     settings = load_settings()
     run = find_run(run_name, settings)
+    limits = limits_for(run.outline.execution, depth)
     cost, advice = estimate(run, depth, settings), _advice(run)
-    text = "\n".join([_plan_text(run, depth), *([cost.text] if plan_size(run).cells else []), *advice])
-    show({**plan_data(run, depth), "estimate": cost, "advice": advice}, text, as_json)
-    _warn_about_plan(run, depth)
+    text = "\n".join([_plan_text(run, limits), *([cost.text] if plan_size(run).cells else []), *advice])
+    show({**plan_data(run, limits), "estimate": cost, "advice": advice}, text, as_json)
+    _warn_about_plan(run, limits)
 
 
 def add_command(run: Run, kind: str) -> str:
@@ -79,8 +80,7 @@ def entry_data(entry: Item | Field) -> dict[str, object]:
     return data
 
 
-def plan_data(run: Run, depth: str | None = None) -> dict[str, object]:
-    limits = limits_for(run.outline.execution, depth)
+def plan_data(run: Run, limits: Limits) -> dict[str, object]:
     size = plan_size(run, limits)
     return {
         "run": run.name,
@@ -100,9 +100,8 @@ def plan_data(run: Run, depth: str | None = None) -> dict[str, object]:
     }
 
 
-def _plan_text(run: Run, depth: str | None = None) -> str:
+def _plan_text(run: Run, limits: Limits) -> str:
     outline, execution = run.outline, run.outline.execution
-    limits = limits_for(execution, depth)
     lines = [f"{outline.topic} ({run.name})"]
     if outline.purpose.strip():
         lines.append(one_line(outline.purpose, 300))
@@ -185,15 +184,22 @@ def _field_rules(field: Field) -> str:
     return ", ".join(rules)
 
 
-def _warn_about_plan(run: Run, depth: str | None = None) -> None:
-    """Say what would stop this plan from being researched."""
-    findings = list(run.outline.findings)
+def _warn_about_plan(run: Run, limits: Limits) -> None:
+    """Say now what `next` would say only after the plan was approved."""
+    from deepresearch.tickets.issue import plan_warnings
+
+    findings, warnings = list(run.outline.findings), []
     try:
         findings += run.field_set.findings
     except FileError as error:
-        warn(f"warning: {error.message} Or use `{add_command(run, 'field')}`.")
+        warnings.append(f"{error.message} Or use `{add_command(run, 'field')}`.")
+    else:
+        try:
+            warnings += plan_warnings(run, limits)
+        except DeepResearchError as error:  # Such as a module that is missing.
+            warnings += [*plan_size(run, limits).warnings, error.message]
     if not run.items:
-        warn(f"warning: There are no items yet. Add one with `{add_command(run, 'item')}`.")
+        warnings.append(f"There are no items yet. Add one with `{add_command(run, 'item')}`.")
     warn_of(findings)
-    for warning in plan_size(run, limits_for(run.outline.execution, depth)).warnings:
-        warn(f"warning: {warning}")
+    for warning in warnings:
+        show_warning(warning)

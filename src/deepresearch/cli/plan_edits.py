@@ -12,9 +12,11 @@ from deepresearch.base.files import confined
 from deepresearch.base.settings import Settings, load_settings
 from deepresearch.base.text import counted, one_line
 from deepresearch.cli.options import AsJson, Root, RunOption
-from deepresearch.cli.output import show, warn, warn_of
+from deepresearch.cli.output import show, show_warning, warn_of
 from deepresearch.cli.plan import add_command, entry_data, plan_data
-from deepresearch.model.plan import FIELD_TYPES
+from deepresearch.formats.lists import read_list
+from deepresearch.formats.spreadsheets import Sheet, read_sheet
+from deepresearch.model.plan import FIELD_TYPES, limits_for
 from deepresearch.runs import edit
 from deepresearch.runs.run import Run, find_root, find_run, project_of
 from deepresearch.runs.size import plan_size
@@ -72,17 +74,17 @@ def new(
 
     if [items, fields, sheet].count(Path("-")) > 1:
         raise UsageError("usage", "Only one list can come from standard input. Put the other in a file.")
+    if (sheet_name or manual) and not sheet:
+        raise UsageError("usage", "--sheet and --manual are about a spreadsheet. Name it with --from.")
     settings = load_settings()
     folder = _root_for_new_run(root, settings)
     if parent:
         parent = find_run(str(folder / parent) if (folder / parent).is_dir() else parent, settings).name
     followed = find_lead(folder, lead, parent) if lead else None
-    if (sheet_name or manual) and not sheet:
-        raise UsageError("usage", "--sheet and --manual are about a spreadsheet. Name it with --from.")
     listed_fields = _read_list(fields, "fields") if fields else []
-    table = edit.Sheet("", [], listed_fields, [])
+    table = Sheet("", [], listed_fields, [])
     if sheet:
-        table = edit.read_sheet(sheet, sheet_name, manual or (), listed_fields)
+        table = read_sheet(sheet, sheet_name, manual or (), listed_fields)
         warn_of(table.notes)
     typed_modules = [name.strip() for names in module or () for name in names.split(",")]
     modules = _module_names(typed_modules, project_of(folder))
@@ -105,7 +107,8 @@ def new(
         text += f" Kept {counted(imported, 'value')} from the sheet as imported, with no quote."
     if not (items or fields or sheet):
         text += f" Fill it with `{add_command(run, 'item')}` and `{add_command(run, 'field')}`."
-    show_plan_change(run, text, {**plan_data(run), "imported": imported, "findings": table.notes}, as_json)
+    data = plan_data(run, limits_for(run.outline.execution))
+    show_plan_change(run, text, {**data, "imported": imported, "findings": table.notes}, as_json)
 
 
 @add.command("item")
@@ -277,10 +280,10 @@ def show_plan_change(run: Run, text: str, data: dict[str, object], as_json: bool
         text = f"{text}\n{size.sentence}"
         data = {"run": run.name, **data, "size": size}
         for warning in size.warnings:
-            warn(f"warning: {warning}")
+            show_warning(warning)
         update_index(run)
     except DeepResearchError as error:
-        warn(f"warning: The plan is saved, but the index is not up to date. {error.message}")
+        show_warning(f"The plan is saved, but the index is not up to date. {error.message}")
     show(data, text, as_json)
 
 
@@ -293,7 +296,7 @@ def _add_entries(run: Run, kind: str, entries: list[dict[str, Any]], as_json: bo
 
 def _read_list(path: Path, kind: Literal["items", "fields"]) -> list[dict[str, Any]]:
     notes: list[Finding] = []
-    entries = edit.read_list(path, kind, notes)
+    entries = read_list(path, kind, notes)
     warn_of(notes)
     return entries
 

@@ -9,13 +9,10 @@ from typing import Annotated
 
 import typer
 
-from deepresearch.base.errors import FileError, UsageError
+from deepresearch.base.errors import UsageError
 from deepresearch.base.settings import load_settings
-from deepresearch.cli.options import (
-    AsJson,
-    RunArgument,
-)
-from deepresearch.cli.output import show, show_findings, show_json, warn, warn_of
+from deepresearch.cli.options import AsJson, RunArgument
+from deepresearch.cli.output import show, show_findings, show_json, show_warning, warn, warn_of
 from deepresearch.runs.run import Run, find_run
 
 app = typer.Typer()
@@ -60,6 +57,7 @@ def report(
 
     Example: deepresearch report vector-databases --format html
     """
+    from deepresearch.learn.index import update_index_or_warn
     from deepresearch.report.json_report import decisive_data
     from deepresearch.report.ranking import rank
     from deepresearch.report.table import build_table
@@ -98,7 +96,7 @@ def report(
     if backup:
         warn(f"{path.name} had text that this program didn't write. It is kept as {backup}.")
     if format == "md" and not output:
-        _update_index(run)
+        update_index_or_warn(run, show_warning)
     if format == "json" and as_json:
         _print_report(content, format, as_json)
     else:
@@ -156,12 +154,3 @@ def _print_report(content: bytes, format: str, as_json: bool) -> None:
     else:
         sys.stdout.buffer.write(content.removeprefix(b"\xef\xbb\xbf"))
         sys.stdout.buffer.flush()
-
-
-def _update_index(run: Run) -> None:
-    from deepresearch.learn.index import update_index
-
-    try:
-        update_index(run)
-    except FileError as error:
-        warn(f"The report is written, but the index was not updated. {error.message}")

@@ -25,10 +25,9 @@ from deepresearch.cli.options import (
     Searches,
     Shard,
     Web,
-    field_names,
-    item_filter,
+    narrowed,
 )
-from deepresearch.cli.output import show, warn
+from deepresearch.cli.output import show, show_warning
 from deepresearch.model.plan import model_on
 from deepresearch.runs.run import find_run
 
@@ -69,7 +68,7 @@ def next_tickets(
 
     Example: deepresearch next vector-databases --depth deep --json
     """
-    from deepresearch.tickets.issue import TicketOptions, issue_tickets, launches
+    from deepresearch.tickets.issue import TicketOptions, issue_tickets
     from deepresearch.tickets.review.issue import review_cells
     from deepresearch.tickets.status import run_status
 
@@ -78,43 +77,28 @@ def next_tickets(
     execution = run.outline.execution
     if session and count is None:
         count = execution.session_batch
+    options = TicketOptions(count, depth, searches, fetches, reclaim, retry, imported, outdated, web)
+    options = narrowed(options, run, item, field, shard)
     # Before any ticket is issued, since that takes the work of a quiet agent away from it.
     progress = run_status(run).progress_line(reclaim) if session else ""
-    options = TicketOptions(count, depth, searches, fetches, reclaim, retry, imported, outdated, web)
-    options = replace(options, only=item_filter(run, item, shard), fields=field_names(run, field))
-    issued = issue_tickets(run, options, settings, keep_index=shard is None)
-    stage = "research"
-    if session and execution.review and not (issued.tickets or issued.out):
-        reviews, stage = review_cells(run, options, settings, blind=True), "review"
-        issued = replace(issued, tickets=reviews.tickets, remaining=reviews.remaining, out=reviews.out)
-        issued.set_aside += reviews.set_aside
-    issued.tickets = for_this_host(issued.tickets, settings)
-    for warning in issued.warnings:
-        warn(f"warning: {warning}")
-    unit = "item" if stage == "research" else "cell"
-    lines = [
-        *filter(None, [progress]),
-        *map(_ticket_line, issued.tickets),
-        *(f"Set aside: {entry['item']}. {entry['cause']}" for entry in issued.set_aside),
-        f"{counted(len(issued.tickets), 'ticket')} issued, {counted(issued.remaining, unit)} left.",
-    ]
-    if (item or field) and not (issued.tickets or issued.remaining or issued.out or issued.lookups):
+    issued = issue_tickets(run, options, settings)
+    stage, unit, per_agent = "research", "item", execution.items_per_agent
+    if session and execution.review and not issued.has_work:
+        research, issued = issued, review_cells(run, options, settings, blind=True)
+        stage, unit, per_agent = "review", "cell", 1
+        issued.lookups = research.lookups
+        issued.set_aside[:0] = research.set_aside
+        issued.warnings[:0] = research.warnings
+    tickets = for_this_host(issued.tickets, settings)
+    lines = [f"{counted(len(issued.filled), 'cell')} looked up, with no agent."] if issued.filled else []
+    lines += [*filter(None, [progress]), *map(_ticket_line, tickets), *_closing_lines(issued, unit)]
+    if (item or field) and not (issued.has_work or issued.lookups):
         lines.append(f"To have a filled cell researched again, use `{run.command('redo')} ITEM FIELD`.")
-    if issued.filled:
-        lines.insert(0, f"{counted(len(issued.filled), 'cell')} looked up, with no agent.")
-    if issued.out:
-        lines.append(
-            f"{unit.title()}s on earlier tickets: {issued.out}. If their agents are gone, add --reclaim."
-        )
-    if issued.set_aside:
-        lines.append("Fix the cause, then add --retry.")
-    data = {
-        **_tickets_data(issued),
-        "filled": [lookup.data for lookup in issued.filled],
-        "not_filled": [lookup.data for lookup in issued.not_filled],
-        "launch": launches(issued.tickets, execution.items_per_agent if stage == "research" else 1),
-        **({"stage": stage, "progress": progress} if session else {}),
-    }
+    data = _issued_data(issued, tickets, per_agent) | issued.lookup_data
+    if session:
+        data |= {"stage": stage, "progress": progress}
+    for warning in issued.warnings:
+        show_warning(warning)
     show(data, "\n".join(lines), as_json)
 
 
@@ -139,7 +123,7 @@ def review(
 
     Example: deepresearch review vector-databases --blind --json
     """
-    from deepresearch.tickets.issue import TicketOptions, launches
+    from deepresearch.tickets.issue import TicketOptions
     from deepresearch.tickets.review.issue import review_cells, review_summary
 
     if summary and edit:
@@ -153,20 +137,11 @@ def review(
         issued = review_summary(run, "edit" if edit else "summary", options, settings)
     else:
         issued = review_cells(run, options, settings, blind=blind)
-    issued.tickets = for_this_host(issued.tickets, settings)
+    tickets = for_this_host(issued.tickets, settings)
     for warning in issued.warnings:
-        warn(f"warning: {warning}")
-    lines = [
-        *map(launch_line, issued.tickets),
-        *(
-            f"Set aside: {entry['item']}. {entry['cause']} Add --retry to try again."
-            for entry in issued.set_aside
-        ),
-        f"{counted(len(issued.tickets), 'ticket')} issued, {counted(issued.remaining, 'cell')} left.",
-    ]
-    if issued.out:
-        lines.append(f"Cells on earlier tickets: {issued.out}. If their agents are gone, add --reclaim.")
-    show({**_tickets_data(issued), "launch": launches(issued.tickets, 1)}, "\n".join(lines), as_json)
+        show_warning(warning)
+    lines = [*map(launch_line, tickets), *_closing_lines(issued, "cell")]
+    show(_issued_data(issued, tickets, 1), "\n".join(lines), as_json)
 
 
 @app.command()
@@ -199,10 +174,26 @@ def _ticket_line(ticket: Ticket) -> str:
     return f"{ticket.ticket}  {ticket.item}: {', '.join(ticket.fields)}".rstrip(": ")
 
 
-def _tickets_data(issued: IssuedTickets) -> dict[str, object]:
+def _closing_lines(issued: IssuedTickets, unit: str) -> list[str]:
+    """Say what was issued and what is left, which is counted in items or in cells."""
+    lines = [f"Set aside: {entry['item']}. {entry['cause']}" for entry in issued.set_aside]
+    lines.append(f"{counted(len(issued.tickets), 'ticket')} issued, {counted(issued.remaining, unit)} left.")
+    if issued.out:
+        lines.append(
+            f"{unit.title()}s on earlier tickets: {issued.out}. If their agents are gone, add --reclaim."
+        )
+    if issued.set_aside:
+        lines.append("Fix the cause, then add --retry.")
+    return lines
+
+
+def _issued_data(issued: IssuedTickets, tickets: list[Ticket], per_agent: int) -> dict[str, object]:
+    from deepresearch.tickets.issue import launches
+
     return {
-        "tickets": issued.tickets,
+        "tickets": tickets,
         "remaining": issued.remaining,
         "out": issued.out,
         "set_aside": issued.set_aside,
+        "launch": launches(tickets, per_agent),
     }

@@ -10,7 +10,7 @@ import typer
 
 from deepresearch.base.errors import RequestFailed, UsageError
 from deepresearch.base.settings import load_settings
-from deepresearch.base.text import counted, printable
+from deepresearch.base.text import counted
 from deepresearch.cli.options import AsJson, Browser, RunArgument, RunOption
 from deepresearch.cli.output import error_data, show, warn
 from deepresearch.runs.run import find_run
@@ -181,7 +181,7 @@ def attach_page(
         lines.append(f"Stored {what}for {copy.item}. Reopened: {', '.join(copy.reopened) or 'nothing'}.")
     lines += ["The next agent for each can quote it."] if attached else []
     lines += [f"Skipped {unread.file}: {unread.reason}" for unread in skipped]
-    show({"attached": copies, "skipped": skipped}, printable("\n".join(lines)), as_json)
+    show({"attached": copies, "skipped": skipped}, "\n".join(lines), as_json)
     if not attached:
         raise typer.Exit(1)
 
@@ -221,5 +221,5 @@ def documents(
             {"folder": name, "files": files, "agreed": agreed} | ({"unread": unread} if unread else {})
         )
         lines.append(f"{name}: {counted(files, 'file')}, {'agreed' if agreed else 'add --agree to allow'}")
-        lines += [printable(f"  Not read: {entry.file}. {entry.reason}") for entry in unread]
+        lines += [f"  Not read: {entry.file}. {entry.reason}" for entry in unread]
     show({"folders": folders, "warning": WARNING}, "\n".join([*lines, WARNING]), as_json)

@@ -10,6 +10,8 @@ from deepresearch.hosts.table import HOSTS
 from deepresearch.runner.launch import Host, NoHost
 from deepresearch.runner.local_agent import LocalHost
 from deepresearch.runner.local_server import find_server
+from deepresearch.runs.run import Run
+from deepresearch.runs.size import planned_fields
 
 
 def choose_host(
@@ -35,9 +37,22 @@ def choose_host(
     return _find_host(model, settings)
 
 
+def host_for_plan(
+    run: Run, name: str | None, model: str | None, url: str | None, context: int | None, settings: Settings
+) -> Host:
+    """Like `choose_host`. But if the host is absent, a plan with facts to look up goes ahead with none."""
+    try:
+        return choose_host(name, model, url, context, settings)
+    except (UsageError, RequestFailed) as error:
+        is_absent = error.code == "no_host" or isinstance(error, RequestFailed)
+        if not is_absent or not any(field.fact for field in planned_fields(run)):
+            raise
+        return NoHost(error.message)
+
+
 def _find_host(model: str | None, settings: Settings) -> Host:
     """Try the host that we run inside, then any on PATH, then a model's server on a usual port."""
-    for host in sorted(HOSTS.values(), key=lambda host: not settings.environ.get(host.variable)):
+    for host in sorted(HOSTS.values(), key=lambda host: not host.is_around(settings.environ)):
         if path := find_program([host.name], settings):
             return ProgramHost(host, path, model, settings)
     try:

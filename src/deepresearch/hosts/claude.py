@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -10,19 +9,18 @@ from pathlib import Path
 from typing import Any
 
 from deepresearch.base.errors import Finding
-from deepresearch.base.files import write_atomic
 from deepresearch.formats.settings_file import SettingEntry, list_at, read_settings, value_at
 from deepresearch.hosts.commands import ALLOWED, ALLOWED_EXACTLY, ASKED, ASKED_PATTERNS, NAME
 from deepresearch.hosts.host import (
     INSTRUCTIONS,
     ODD_SHAPE,
     SHARED_MCP,
-    THIS_SERVER,
     AgentHost,
     Checkup,
     InstallContents,
     Setup,
     stdio_server,
+    write_server_file,
 )
 from deepresearch.runner.agents import SERVER
 from deepresearch.runner.launch import Launch
@@ -100,8 +98,7 @@ class Claude(AgentHost):
             yield from _remembered_failure(checkup)
 
     def prepare(self, launch: Launch, folder: Path, environ: dict[str, str]) -> list[str]:
-        server = stdio_server(THIS_SERVER, alwaysLoad=True)
-        write_atomic(folder / "mcp.json", json.dumps({"mcpServers": {SERVER: server}}))
+        write_server_file(folder / "mcp.json", alwaysLoad=True)
         own = [_SEARCH_RULE] if launch.agent.uses_host_search else []
         others = [tool.__name__ for tool in TOOLS if tool.__name__ not in launch.agent.tools]
         return [
@@ -118,8 +115,7 @@ class Claude(AgentHost):
         if event.get("subtype") == "api_retry":
             launch.error = f"Its requests fail: {event.get('error_status') or ''} {event.get('error')}."
         elif event["type"] == "assistant":
-            launch.error = None
-            launch.touch()
+            launch.answered()
         elif event["type"] == "result":
             launch.last_words = str(event.get("result") or "")
             if event.get("subtype") == "error_max_budget_usd":

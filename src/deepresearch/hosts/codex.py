@@ -108,19 +108,19 @@ class Codex(AgentHost):
         elif event["type"] == "turn.completed":
             launch.count(event["usage"]["input_tokens"], event["usage"]["output_tokens"])
         elif event["item"]["type"] != "error":  # Such an item is only a warning.
-            launch.error = None
-            launch.touch()
+            launch.answered()
             if event["item"]["type"] == "agent_message":
                 launch.last_words = str(event["item"]["text"])
 
 
 def keep_in_project(paths: list[Path], settings: Settings) -> None:
     """Our rules take a command out of Codex's sandbox, so refuse the places that the sandbox would."""
+    if not Codex().is_around(settings.environ):
+        return
     project = project_of(Path.cwd())
-    for path in (path.resolve() for path in paths if settings.environ.get(Codex.variable)):
-        if not path.is_relative_to(project) or any(
-            part[0] == "." for part in path.relative_to(project).parts
-        ):
+    for path in (path.resolve() for path in paths):
+        is_inside = path.is_relative_to(project)
+        if not is_inside or any(part.startswith(".") for part in path.relative_to(project).parts):
             problem = f"From Codex, a report goes only to a visible file in {project}."
             raise UsageError("outside_project", f"{problem} To write {path}, use your own terminal.")
 

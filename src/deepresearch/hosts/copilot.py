@@ -9,19 +9,18 @@ from pathlib import Path
 from typing import Any
 
 from deepresearch.base.errors import Finding
-from deepresearch.base.files import write_atomic
 from deepresearch.formats.settings_file import SettingEntry, list_at, read_settings
 from deepresearch.hosts.commands import NAME
 from deepresearch.hosts.host import (
     ODD_SHAPE,
     SHARED_MCP,
-    THIS_SERVER,
     TOOL_SECONDS,
     AgentHost,
     Checkup,
     InstallContents,
     Setup,
     stdio_server,
+    write_server_file,
 )
 from deepresearch.runner.agents import SERVER
 from deepresearch.runner.launch import Launch
@@ -65,16 +64,11 @@ class Copilot(AgentHost):
 
     def prepare(self, launch: Launch, folder: Path, environ: dict[str, str]) -> list[str]:
         # It reads AGENTS.md by itself. Running as a custom agent would add the tools `skill` and `sql`.
-        server = stdio_server(THIS_SERVER, tools=["*"], timeout=TOOL_SECONDS * 1000)
-        write_atomic(folder / "mcp.json", json.dumps({"mcpServers": {SERVER: server}}))
+        write_server_file(folder / "mcp.json", tools=["*"], timeout=TOOL_SECONDS * 1000)
         searches = launch.agent.uses_host_search
         return [
-            *(
-                "--output-format=json",
-                f"--usage-output-file={_USAGE_FILE}",
-                "--no-ask-user",
-                "--no-auto-update",
-            ),
+            *("--output-format=json", f"--usage-output-file={_USAGE_FILE}"),
+            *("--no-ask-user", "--no-auto-update"),
             *("--additional-mcp-config=@mcp.json", f"--allow-tool={SERVER}"),
             *(_ALLOW_SEARCH if searches else ["--disable-builtin-mcps"]),
             "--available-tools",
@@ -84,8 +78,7 @@ class Copilot(AgentHost):
 
     def read(self, event: dict[str, Any], launch: Launch) -> None:
         if event["type"] == "assistant.message":
-            launch.error = None
-            launch.touch()
+            launch.answered()
             launch.last_words = str(event["data"]["content"] or "")
         elif event["type"] == "session.error":
             launch.error = str(event["data"]["message"])

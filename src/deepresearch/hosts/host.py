@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import shlex
 import sys
 from abc import ABC, abstractmethod
@@ -11,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from deepresearch.base.errors import Finding
+from deepresearch.base.files import write_atomic
 from deepresearch.base.text import command_line
 from deepresearch.formats.settings_file import SettingEntry
 from deepresearch.hosts.commands import NAME
@@ -119,6 +121,10 @@ class AgentHost(ABC):
     def collect(self, launch: Launch, folder: Path) -> None:  # noqa: B027 (most hosts leave nothing)
         """Read what the host left in the folder."""
 
+    def is_around(self, environ: Mapping[str, str]) -> bool:
+        """Return whether this host's shell runs the command that has this environment."""
+        return bool(environ.get(self.variable))
+
     def server_file(self, project: Path) -> str:
         return next((name for name in self.server_files if (project / name).exists()), self.server_files[0])
 
@@ -139,3 +145,8 @@ class AgentHost(ABC):
 def stdio_server(command: Sequence[str], **options: object) -> dict[str, Any]:
     """Return a server's entry in the form that most hosts share."""
     return {"type": "stdio", "command": command[0], "args": list(command[1:]), **options}
+
+
+def write_server_file(path: Path, **options: object) -> None:
+    """Write the settings that give a headless agent this very program as its one server."""
+    write_atomic(path, json.dumps({"mcpServers": {SERVER: stdio_server(THIS_SERVER, **options)}}))

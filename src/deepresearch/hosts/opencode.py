@@ -65,8 +65,7 @@ class OpenCode(AgentHost):
         elif event["type"] == "text":
             launch.last_words = str(event["part"]["text"])
         elif event["type"] == "step_finish":
-            launch.error = None
-            launch.touch()
+            launch.answered()
             used = event["part"]["tokens"]
             launch.count(used["input"] + sum(used["cache"].values()), used["output"] + used["reasoning"])
             launch.price((launch.cost_usd or 0) + event["part"]["cost"])

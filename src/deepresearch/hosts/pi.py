@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from deepresearch.base.errors import Finding
-from deepresearch.base.files import write_atomic
 from deepresearch.formats.settings_file import read_settings, value_at
 from deepresearch.hosts.host import (
     INSTRUCTIONS,
-    THIS_SERVER,
     TOOL_SECONDS,
     AgentHost,
     Checkup,
     Setup,
     stdio_server,
+    write_server_file,
 )
 from deepresearch.runner.agents import SERVER
 from deepresearch.runner.launch import Launch
@@ -44,8 +42,7 @@ class Pi(AgentHost):
             yield self.untrusted(checkup, "it skips the skills and the server", fix)
 
     def prepare(self, launch: Launch, folder: Path, environ: dict[str, str]) -> list[str]:
-        server = stdio_server(THIS_SERVER, exposure="direct", timeout=TOOL_SECONDS)
-        write_atomic(folder / _MCP, json.dumps({"mcpServers": {SERVER: server}}))
+        write_server_file(folder / _MCP, exposure="direct", timeout=TOOL_SECONDS)
         return [
             *("--print", "--mode", "json", "--no-session", "--approve", "--system-prompt", INSTRUCTIONS),
             *("--no-skills", "--no-context-files", "--no-prompt-templates"),
@@ -59,8 +56,7 @@ class Pi(AgentHost):
         if message.get("stopReason") == "error":
             launch.error = str(message.get("errorMessage") or "A request failed.")
         else:
-            launch.error = None
-            launch.touch()
+            launch.answered()
         launch.model, used = message["model"], message["usage"]
         launch.count(used["input"] + used.get("cacheRead", 0) + used.get("cacheWrite", 0), used["output"])
         launch.price((launch.cost_usd or 0) + used["cost"]["total"])

@@ -30,7 +30,7 @@ def named_hosts(texts: Iterable[str]) -> list[str]:
 
 def host_around(environ: Mapping[str, str]) -> str:
     """Return the name of the host whose shell runs this command, or "" if there is no sign of one."""
-    return next((name for name, host in HOSTS.items() if environ.get(host.variable)), "")
+    return next((name for name, host in HOSTS.items() if host.is_around(environ)), "")
 
 
 def found_hosts(project: Path) -> list[str]:

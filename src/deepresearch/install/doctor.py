@@ -103,23 +103,18 @@ def _web(settings: Settings, probe: bool) -> Iterator[Finding]:
         yield probe_network(settings)
     for name, ready, message in fallback_status(settings):
         yield Finding("info", "rung_ready" if ready else "rung_off", f"fetch/{name}", None, message)
-    on_paper = list(_providers_on_paper(settings))
-    usable = [name for name, ok, _ in on_paper if ok]
+    configured = list(_providers_as_configured(settings))
+    usable = [name for name, ok, _ in configured if ok]
     yield Finding("info", "queries_seen_by", "search", None, _who_sees_queries(usable, settings))
-    outcomes = search.probe(settings) if probe else on_paper
+    outcomes = search.probe(settings) if probe else configured
     for name, ok, message in outcomes:
         code = "provider" if ok else "provider_failed"
         yield Finding("info" if ok else "warning", code, f"search/{name}", None, message)
     # A probe tries sources too, and one of those is no web search.
     if not any(ok and name in usable for name, ok, _ in outcomes):
         problem = f"No search provider works. The lines on each say why. {NO_PROVIDER_ADVICE}"
-        yield Finding(
-            "warning" if _some_run_needs_no_provider(settings) else "error",
-            "no_search",
-            "search",
-            None,
-            problem,
-        )
+        can_run = _some_run_needs_no_provider(settings)
+        yield Finding("warning" if can_run else "error", "no_search", "search", None, problem)
 
 
 def _who_sees_queries(usable: list[str], settings: Settings) -> str:
@@ -138,7 +133,7 @@ def _who_sees_queries(usable: list[str], settings: Settings) -> str:
     )
 
 
-def _providers_on_paper(settings: Settings) -> Iterator[tuple[str, bool, str]]:
+def _providers_as_configured(settings: Settings) -> Iterator[tuple[str, bool, str]]:
     """Return what `search.probe` would, as far as the settings alone can tell."""
     known = list(PROVIDERS)
     for name in (name for group in provider_rounds(settings) for name in group):

@@ -12,7 +12,7 @@ from deepresearch.base.files import confined, read_text
 from deepresearch.base.text import counted, digest
 from deepresearch.formats.settings_file import read_settings, value_at
 from deepresearch.hosts.host import AgentHost, Checkup
-from deepresearch.hosts.table import HOSTS
+from deepresearch.hosts.table import HOSTS, host_around
 from deepresearch.install.contents import contents_for
 from deepresearch.install.manifest import MANIFEST, Manifest, read_manifest
 from deepresearch.install.program import own_command
@@ -30,10 +30,10 @@ def install_findings(project: Path, environ: Mapping[str, str]) -> Iterator[Find
     checks = [_HostCheck(project, host, manifest, environ) for host in HOSTS.values()]
     present = [check for check in checks if check.is_present()]
     # Inside a host, the problems of the others are no cause to stop.
-    chosen = [check for check in present if check.is_calling] or present
+    chosen = [check for check in present if check.host.is_around(environ)] or present
     if not chosen:
         problem = "No skills are here. Unless a plugin or a package brings them, run `deepresearch install`."
-        is_inside_host = any(check.is_calling for check in checks)
+        is_inside_host = bool(host_around(environ))
         yield Finding("info" if is_inside_host else "warning", "not_installed", str(project), None, problem)
     yield from dict.fromkeys(finding for check in chosen for finding in check.findings())
 
@@ -52,11 +52,6 @@ class _HostCheck:
     @property
     def checkup(self) -> Checkup:
         return Checkup(self.project, self.environ, self.installed)
-
-    @property
-    def is_calling(self) -> bool:
-        """Whether this command runs inside the host."""
-        return bool(self.environ.get(self.host.variable))
 
     def is_present(self) -> bool:
         """Return whether our skills reached this host, by `install`, by APM or as a plugin."""
@@ -109,7 +104,7 @@ class _HostCheck:
                 fix = f'Set its `command` to "{ours}".'
             problem = f'The server `{SERVER}` is started with "{program}", which can\'t be found. {fix}'
             # A host that was started elsewhere may have another PATH.
-            certain = self.is_calling or Path(program).is_absolute()
+            certain = self.host.is_around(self.environ) or Path(program).is_absolute()
             yield Finding("error" if certain else "warning", "server_missing", name, None, problem)
         elif program != "uvx" and ours and not Path(theirs).samefile(ours):
             problem = f'The server `{SERVER}` is started with "{theirs}", and this program is "{ours}".'

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
@@ -12,6 +12,7 @@ from deepresearch.base.clock import now
 from deepresearch.base.errors import FileError, Finding, UsageError, did_you_mean
 from deepresearch.base.files import read_text
 from deepresearch.base.text import counted, digest, letters_key, one_line
+from deepresearch.formats.markdown import CITATION, LINK
 from deepresearch.learn.index_file import (
     LEADS,
     IndexFile,
@@ -24,7 +25,6 @@ from deepresearch.learn.index_file import (
 )
 from deepresearch.learn.overview import RUN_STATUSES, RunOverview, overview
 from deepresearch.model.plan import DEPTHS
-from deepresearch.runs.edit import set_outline_key
 from deepresearch.runs.run import INDEX, Run
 
 _SPAWNED = re.compile(r"\W*spawned from\b", re.IGNORECASE)
@@ -47,6 +47,14 @@ def update_index(run: Run) -> None:
     if run.root:
         with editing_index(run.root) as index:
             _write_section(index, run)
+
+
+def update_index_or_warn(run: Run, warn: Callable[[str], None]) -> None:
+    """For a command whose own work is saved, and must not fail over the index."""
+    try:
+        update_index(run)
+    except FileError as error:
+        warn(f"The index was not updated. {error.message}")
 
 
 def index_findings(root: Path, runs: Iterable[Run]) -> list[Finding]:
@@ -85,11 +93,7 @@ def find_lead(root: Path, text: str, parent: str = "") -> Lead:
 
 def follow_lead(run: Run, text: str) -> None:
     """Tick the lead that a run follows, and link the run and its parent both ways."""
-    root = _root(run)
-    parent = run.reloaded().outline.parent
-    if not parent:
-        parent = find_lead(root, text).run
-        set_outline_key(run, "parent", parent)
+    root, parent = _root(run), run.outline.parent
     with editing_index(root) as index:
         if parent in index.folders and parent not in index.runs():
             _write_section(index, Run(root / parent, run.project))
@@ -211,9 +215,9 @@ def _summary_text(run: Run, run_overview: RunOverview) -> str:
     path = run.path("summary.md")
     text = read_text(path)[: 20 * _MAX_SUMMARY_CHARACTERS] if path.is_file() else ""
     # Drop comments, front matter and citations; then headings, tables and bullets; then the marks of links.
-    text = re.sub(r"<!--.*?-->|\A---\n.*?\n---\n| ?\[\[[^\n]*?\]\]", "", text, flags=re.DOTALL)
+    text = re.sub(rf"<!--.*?-->|\A---\n.*?\n---\n| ?{CITATION.pattern}", "", text, flags=re.DOTALL)
     text = re.sub(r"^\s*(#|\||```).*|^\s*([-*+>]|\d+\.) ", "", text, flags=re.MULTILINE)
-    text = re.sub(r"!?\[([^\[\]]*)\]\([^()]*\)", r"\1", text).replace("**", "")
+    text = re.sub(f"!?{LINK.pattern}", r"\1", text).replace("**", "")
     if text.strip():
         return one_line(text, _MAX_SUMMARY_CHARACTERS)
     if run_overview.status == "outline":

@@ -16,10 +16,9 @@ from rich.progress_bar import ProgressBar
 from rich.segment import SegmentLines
 from rich.text import Text
 
-from deepresearch.base.text import counted, one_line, printable
+from deepresearch.base.text import counted, dollars, one_line, printable
 from deepresearch.runner.launch import Launch
 from deepresearch.runner.monitor import RunEvent, RunMonitor, WorkingAgent
-from deepresearch.runner.pool import dollars
 
 _STAGES = {
     "split": "Splitting the question",

@@ -47,6 +47,11 @@ class Launch:
     def touch(self) -> None:
         self.acted = time.monotonic()
 
+    def answered(self) -> None:
+        """Note a reply of the model's, which shows that any earlier error has passed."""
+        self.error = None
+        self.touch()
+
     def count(self, input_tokens: int, output_tokens: int) -> None:
         self.input_tokens = (self.input_tokens or 0) + int(_amount(input_tokens))
         self.output_tokens = (self.output_tokens or 0) + int(_amount(output_tokens))

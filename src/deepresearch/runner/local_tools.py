@@ -98,15 +98,17 @@ def _plain_arguments_schema(name: str) -> Schema:
 
 
 def _cell_schema(field: Field) -> Schema:
+    price = _object({"amount": {"type": "number"}, "currency": _TEXT, "per": _TEXT}, required=2)
     by_type: dict[str, Schema] = {
-        "money": _object({"amount": {"type": "number"}, "currency": _TEXT, "per": _TEXT}, required=2),
+        "money": {"anyOf": [price, {"enum": ["unlimited", "none"]}]},
         "boolean": {"type": "boolean"},
         "enum": {"enum": list(field.options)} if field.options else _TEXT,
         "list": {"type": "array", "items": _TEXT},
     }
     value = by_type.get(field.type, {"type": ["string", "number"]})
     evidence = {"type": "array", "maxItems": 6, "items": _object({"url": _TEXT, "quote": _TEXT})}
-    quoted = _object({"evidence": evidence, "value": value, "reasoning": _TEXT, "note": _TEXT}, required=2)
+    remarks = {"caveat": _TEXT, "reasoning": _TEXT, "note": _TEXT}
+    quoted = _object({"evidence": evidence, "value": value, **remarks}, required=2)
     status = {"enum": ["not_found", "not_applicable", "uncertain"]}
     return {"anyOf": [quoted, _object({"status": status, "value": value, "note": _TEXT}, required=1)]}
 

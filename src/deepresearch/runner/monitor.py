@@ -58,11 +58,18 @@ class RunMonitor:
         self.waiting = 0
         self.causes: dict[str, str] = {}  # Why each item's last agent stopped, by the item's id.
         self._cells: dict[str, tuple[int, int]] = {}  # Done and in all, by the item's id.
+        self._warnings: set[str] = set()
         self._launches: list[Launch] = []
         self._finished: list[ledger.Usage] = []  # This stage's agents that ended well.
 
     def emit(self, event: str, **facts: object) -> None:
         self.listener({"event": event, "at": stamp(), **msgspec.to_builtins(facts)})
+
+    def warn(self, message: str) -> None:
+        """Give a warning once, though each round of research may come upon it."""
+        if message not in self._warnings:
+            self._warnings.add(message)
+            self.emit("warning", message=message)
 
     def stage(self, name: str) -> None:
         self._finished = []
@@ -70,10 +77,7 @@ class RunMonitor:
 
     def count(self, progresses: Iterable[ItemProgress]) -> None:
         for progress in progresses:
-            self._cells[progress.item.id] = (
-                len(progress.fields) - len(progress.open_fields),
-                len(progress.fields),
-            )
+            self._cells[progress.item.id] = progress.cells_done, len(progress.fields)
 
     def launched(self, launch: Launch, session: TicketSession) -> None:
         attempt = session.attempt()

@@ -14,6 +14,7 @@ import psutil
 
 from deepresearch.base.errors import DeepResearchError, Refused, RequestFailed, UsageError
 from deepresearch.base.processes import end_processes
+from deepresearch.base.text import dollars
 from deepresearch.runner.launch import Host, Launch, without_secrets
 from deepresearch.runner.leases import TicketLeases
 from deepresearch.runner.monitor import RunMonitor
@@ -237,9 +238,5 @@ def cap_warning(host: Host, limits: PoolLimits) -> str | None:
         return None
     problem = f"--max-cost can't be enforced: the host {host.name} doesn't report a cost, so it is unknown."
     if host.name != "local":
-        raise UsageError("cost_unknown", f"{problem} Leave it out, or use --host claude or pi.")
+        raise UsageError("cost_unknown", f"{problem} Leave it out, or use --host claude, pi or opencode.")
     return f"{problem} The run goes on without a cap."
-
-
-def dollars(amount: float) -> str:
-    return f"${amount:.4f}" if 0 < amount < 0.1 else f"${amount:,.2f}"

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Literal
 
 from deepresearch.base.errors import DeepResearchError, RequestFailed
-from deepresearch.model.plan import FIELDS, OUTLINE, limits_for
+from deepresearch.model.plan import FIELDS, OUTLINE
 from deepresearch.report.screening import Screen
 from deepresearch.runner.launch import Launch
 from deepresearch.runner.leases import TicketLeases
@@ -54,11 +54,9 @@ class TicketQueue:
 class ReviewQueue(TicketQueue):
     """Cells that have no verdict. Issuing reads the whole run, so each batch is twice the last one."""
 
-    def __init__(
-        self, run: Run, options: TicketOptions, owner: str, count: int, leases: TicketLeases
-    ) -> None:
+    def __init__(self, run: Run, options: TicketOptions, count: int, leases: TicketLeases) -> None:
         super().__init__([], leases)
-        self.run, self.owner, self.count = run, owner, count
+        self.run, self.count = run, count
         # Cells that a failing host was shown must not stay set aside. The pool limits the failures.
         self.options = replace(options, retry=True)
         self._issue_more()
@@ -67,10 +65,10 @@ class ReviewQueue(TicketQueue):
         options = replace(self.options, count=self.count)
         run = self.run.reloaded()
         blind = run.outline.execution.review is not None
-        issued = review_cells(run, options, self.leases.settings, self.owner, blind=blind)
+        issued = review_cells(run, options, self.leases.settings, blind=blind)
         self.add([replace(ticket, item=f"Review of {ticket.fields[0]}") for ticket in issued.tickets])
         self.options, self.count = replace(options, reclaim=False), 2 * self.count
-        self.has_more = issued.remaining > 0
+        self.has_more, self.warnings = issued.remaining > 0, issued.warnings
 
     @property
     def waiting(self) -> int:
@@ -102,15 +100,14 @@ class ItemQueue(TicketQueue):
         self._load(run)
 
     def queue_due_items(self) -> None:
-        only = self.options.only
         progresses = run_progress(self.run)
         for progress in progresses:
             self.screen.note(progress)
-        progresses = [progress for progress in progresses if not only or only(progress.item)]
         self.pending = deque(
             progress.item.id
             for progress in sorted(progresses, key=lambda progress: progress.attempt is not None)
-            if self.issuer.due(progress)
+            if self.options.only(progress.item)
+            and self.issuer.due(progress)
             and (self.options.retry or self.screen.state(progress) != "set_aside")
             and self.failed_tries[progress.item.id] < MAX_FRUITLESS_CLAIMS
         )
@@ -173,7 +170,7 @@ class ItemQueue(TicketQueue):
     def _load(self, run: Run) -> None:
         self.run, self.version, options = run, _plan_version(run), self.options
         self.items = {item.id: item for item in run.items}
-        limits = limits_for(run.outline.execution, options.depth, options.searches, options.fetches)
+        limits = options.limits(run.outline.execution)
         sees = access_for(run, self.settings, options.web)
         self.screen = Screen.read(run)
         self.issuer = TicketIssuer(run, options, limits, sees, self.settings, False, self.screen)

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from deepresearch.base.errors import DeepResearchError, FileError, Refused, RequestFailed, UsageError
+from deepresearch.base.errors import DeepResearchError, Refused, RequestFailed
 from deepresearch.base.settings import Settings
 from deepresearch.base.text import counted, listed, one_line
-from deepresearch.learn.index import update_index
+from deepresearch.learn.index import update_index_or_warn
 from deepresearch.model.cell import SETTLED
 from deepresearch.report.screening import Screen
 from deepresearch.report.table import read_summary
@@ -22,14 +22,13 @@ from deepresearch.runs.edit import add_items
 from deepresearch.runs.ledger import Finish, read_attempts
 from deepresearch.runs.progress import ItemProgress, run_progress
 from deepresearch.runs.run import Run
-from deepresearch.runs.size import planned_fields
 from deepresearch.tickets.discover.issue import discover_ticket
-from deepresearch.tickets.discover.proposals import accept, pending
+from deepresearch.tickets.discover.proposals import accept, pending_items
 from deepresearch.tickets.discover.rounds import has_another_round, is_following_up
 from deepresearch.tickets.issue import TicketOptions, issue_tickets
 from deepresearch.tickets.kinds import EDIT_SUMMARY, QUESTION, REVIEW_SUMMARY, WRITE_SUMMARY, TicketKind
 from deepresearch.tickets.review import summary
-from deepresearch.tickets.review.issue import OWNER, review_summary
+from deepresearch.tickets.review.issue import review_summary
 from deepresearch.tickets.session import Ticket
 from deepresearch.tickets.status import item_status
 
@@ -42,24 +41,12 @@ class RunOptions:
     limits: PoolLimits
     tickets: TicketOptions
     review: bool | None = None  # None leaves it to the plan.
-    shard: tuple[int, int] | None = None
 
 
 @dataclass(frozen=True)
 class RunResult:
     report: str | None
     stop: DeepResearchError | None  # Why the work is not complete.
-
-
-def host_or_none(run: Run, choose: Callable[[], Host]) -> Host:
-    """Return the chosen host. If it is absent, a plan with facts to look up goes ahead with no host."""
-    try:
-        return choose()
-    except (UsageError, RequestFailed) as error:
-        is_absent = error.code == "no_host" or isinstance(error, RequestFailed)
-        if not is_absent or not any(field.fact for field in planned_fields(run)):
-            raise
-        return NoHost(error.message)
 
 
 def run_to_report(
@@ -70,7 +57,7 @@ def run_to_report(
     host, workers = options.host, options.limits.workers
     monitor.emit("start", run=run.name, host=host.name, title=host.title, workers=workers)
     if warning:
-        monitor.emit("warning", message=warning)
+        monitor.warn(warning)
     with leasing(run, settings) as leases:
         pool = Pool(host, options.limits, leases, monitor)
         steps = _RunSteps(run, options, pool)
@@ -95,9 +82,7 @@ class _RunSteps:
     def __init__(self, run: Run, options: RunOptions, pool: Pool) -> None:
         self._run, self.options, self.pool = run, options, pool
         self.monitor, self.leases, self.settings = pool.monitor, pool.leases, pool.leases.settings
-        self.ticket_options, self.reviewer = options.tickets, OWNER
-        if shard := options.shard:
-            self.reviewer = f"{OWNER}-{shard[0]}-of-{shard[1]}"
+        self.ticket_options = options.tickets
         self.due: set[str] = set()  # The ids of the items that still had work when the research ended.
 
     @property
@@ -107,16 +92,12 @@ class _RunSteps:
 
     def research(self) -> None:
         """Look up what needs no agent, and research the rest. After a review, redo rejected cells once."""
-        run, keep_index = self.run, not self.options.shard
-        issued = issue_tickets(
-            run, replace(self.ticket_options, count=0), self.settings, keep_index=keep_index
-        )
+        run = self.run
+        issued = issue_tickets(run, replace(self.ticket_options, count=0), self.settings)
         if issued.lookups:
-            filled = [lookup.data for lookup in issued.filled]
-            not_filled = [lookup.data for lookup in issued.not_filled]
-            self.monitor.emit("lookup", filled=filled, not_filled=not_filled)
+            self.monitor.emit("lookup", **issued.lookup_data)
         for warning in issued.warnings:
-            self.monitor.emit("warning", message=warning)
+            self.monitor.warn(warning)
         items = ItemQueue(run, self.ticket_options, self.leases)
         reviewing = run.outline.execution.review if self.options.review is None else self.options.review
         # An item that a review brings back from screening has the rest of its cells still to go.
@@ -140,7 +121,7 @@ class _RunSteps:
         if not read_summary(self.run).strip():
             self._summarise(WRITE_SUMMARY)
         if not read_summary(self.run).strip():
-            self.monitor.emit("warning", message="The model wrote no summary, so the brief has none.")
+            self.monitor.warn("The model wrote no summary, so the brief has none.")
             return
         for kind in (REVIEW_SUMMARY, EDIT_SUMMARY):
             if not self._is_done(kind):
@@ -148,16 +129,14 @@ class _RunSteps:
 
     def end(self, stop: DeepResearchError | None) -> RunResult:
         """Write the report, and say what is left open."""
-        run, progresses, report = self.run, self._progresses(), None
-        if progresses and not self.options.shard:
+        run, report = self.run, None
+        all_progress = run_progress(run)
+        progresses = [progress for progress in all_progress if self.ticket_options.only(progress.item)]
+        if progresses and not self.ticket_options.shard:
             report = str(write_report(run))
-            try:
-                update_index(run)
-            except FileError as error:
-                self.monitor.emit("warning", message=f"The index was not updated. {error.message}")
-        everyone = run_progress(run) if run.outline.is_screened else []
-        screen = Screen(run, everyone)
-        if tally := screen.tally(run, everyone):
+            update_index_or_warn(run, self.monitor.warn)
+        screen = Screen(run, all_progress)
+        if tally := screen.tally(run, all_progress):
             self.monitor.emit("screening", message=tally)
         left = [
             progress
@@ -181,11 +160,7 @@ class _RunSteps:
         return RunResult(report, stop)
 
     def _progresses(self) -> list[ItemProgress]:
-        return [
-            progress
-            for progress in run_progress(self.run)
-            if not self.ticket_options.only or self.ticket_options.only(progress.item)
-        ]
+        return [progress for progress in run_progress(self.run) if self.ticket_options.only(progress.item)]
 
     def _work(self, stage: str, queue: TicketQueue) -> None:
         if queue.waiting and isinstance(self.options.host, NoHost):
@@ -198,7 +173,9 @@ class _RunSteps:
             self.pool.work(queue)
 
     def _review(self, run: Run) -> None:
-        queue = ReviewQueue(run, self.ticket_options, self.reviewer, self.options.limits.workers, self.leases)
+        queue = ReviewQueue(run, self.ticket_options, self.options.limits.workers, self.leases)
+        for warning in queue.warnings:
+            self.monitor.warn(warning)
         try:
             self._work("review", queue)
         except DeepResearchError as stop:
@@ -221,18 +198,15 @@ class _RunSteps:
         """Return whether the findings raised more sub-questions."""
         if not is_following_up(self.run):
             return False
-        is_due = self._proposed() or has_another_round(self.run, self.ticket_options.depth)
+        is_due = pending_items(self.run) or has_another_round(self.run, self.ticket_options.depth)
         return bool(is_due) and self._add_sub_questions("follow_up")
 
     def _add_sub_questions(self, stage: str) -> bool:
-        if not self._proposed():
+        if not pending_items(self.run):
             options = TicketOptions(reclaim=self.ticket_options.reclaim)
             ticket = discover_ticket(self.run, QUESTION.goal, options, self.settings)
             self._work_once(stage, "Question", [ticket])
-        return bool(accept(self.run, self._proposed()))
-
-    def _proposed(self) -> list[int]:
-        return [proposal.number for proposal in pending(self.run) if proposal.kind == "item"]
+        return bool(accept(self.run, pending_items(self.run)))
 
     def _summarise(self, kind: TicketKind) -> None:
         goal = kind.goal

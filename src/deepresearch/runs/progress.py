@@ -48,6 +48,10 @@ class ItemProgress:
         return [field.name for field in self.fields if self.result.cell(field.name).status == "open"]
 
     @property
+    def cells_done(self) -> int:
+        return len(self.fields) - len(self.open_fields)
+
+    @property
     def due_fields(self) -> list[str]:
         """The open cells, and those that an agent must look at again after a refresh."""
         return [field.name for field in self.fields if self.result.cell(field.name).is_due]

@@ -24,7 +24,7 @@ from deepresearch.tickets.documents import UnreadFile
 from deepresearch.tickets.page_store import store_page
 
 # The failures that a person with a browser may get past.
-_WALLS = ("blocked", "login_required", "robots_disallowed", "blank_page")
+_BROWSER_MAY_PASS = ("blocked", "login_required", "robots_disallowed", "blank_page")
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ def walled_pages(all_progress: Sequence[ItemProgress]) -> list[WalledPage]:
         if statuses.isdisjoint(("open", *UNANSWERED)):
             continue
         for failure in unreachable_pages(progress.attempts):
-            if failure.code in _WALLS and is_web_url(failure.url):
+            if failure.code in _BROWSER_MAY_PASS and is_web_url(failure.url):
                 page = pages.setdefault(url_key(failure.url), WalledPage(failure.url, failure.code, []))
                 page.items.append(progress.item.name)
     return list(pages.values())
@@ -95,12 +95,7 @@ def _saved_files(place: str) -> list[Path]:
         raise UsageError(
             "usage", f'There is no folder "{place}". Give one, or an address and its saved file.'
         )
-    try:
-        files = (
-            [file for file in path.iterdir() if not file.name.startswith(".")] if path.is_dir() else [path]
-        )
-    except OSError as error:
-        raise FileError("unreadable", path, None, f"Can't read this: {error.strerror}.") from None
+    files = [file for file in path.iterdir() if not file.name.startswith(".")] if path.is_dir() else [path]
     if not (files := [file for file in files if file.is_file()]):
         raise UsageError("usage", f'"{place}" has no files. Save the pages into it first.')
     return sorted(files, key=lambda file: (-file.stat().st_mtime, file.name))
@@ -118,7 +113,7 @@ def _wanted_by(
         fix = "Save it as a single file (MHTML), or give its address: `deepresearch attach URL FILE`."
         raise UsageError("no_address", f"It doesn't say where it was saved from. {fix}")
     for address in addresses:
-        # A wall often adds a query of its own to the address, once it has been passed.
+        # A login or a bot check often adds a query of its own to the address.
         for key in (url_key(address), url_key(address.partition("?")[0])):
             if wanted := [(item, url) for item, url in failed if url_key(url) == key]:
                 return wanted

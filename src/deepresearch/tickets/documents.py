@@ -16,7 +16,7 @@ from deepresearch.base.errors import FileError, Refused, RequestFailed
 from deepresearch.base.files import confined, read_bytes, write_atomic
 from deepresearch.base.json_files import FORMAT, read_disposable_json
 from deepresearch.base.settings import Settings
-from deepresearch.base.text import digest, one_line
+from deepresearch.base.text import digest, listed, one_line
 from deepresearch.extract.earlier import lacks_earlier_text
 from deepresearch.model.page import EXTRACTION, Page
 from deepresearch.model.plan import OUTLINE
@@ -33,7 +33,6 @@ _SUFFIXES = (
     *(".md", ".markdown", ".txt", ".text", ".rst", ".html", ".htm", ".mhtml", ".mht"),
     *(".pdf", ".docx", ".xlsx", ".xlsm", ".pptx"),
 )
-_MAX_NAMED = 10  # How many unread files a search names.
 _MAX_HITS = 10
 
 
@@ -66,10 +65,8 @@ def set_agreement(run: Run, settings: Settings, agreed: bool) -> None:
     for name in run.outline.documents:
         path = _consent_path(run, name, settings)
         if agreed:
-            write_atomic(
-                path,
-                msgspec.json.encode({"format": FORMAT, "folder": str(_folder(run, name)), "at": stamp()}),
-            )
+            consent = {"format": FORMAT, "folder": str(_folder(run, name)), "at": stamp()}
+            write_atomic(path, msgspec.json.encode(consent))
         else:
             path.unlink(missing_ok=True)
 
@@ -87,13 +84,13 @@ def unread_documents(run: Run, name: str, settings: Settings) -> list[UnreadFile
     """Return each file in one named folder that agents can't read, with the reason."""
     unread = []
     for path, problem in _listing(run, name).items():
-        try:
-            if not problem:
+        if not problem:
+            try:
                 _extracted(path, _address(run, path), settings)
-                continue
-        except RequestFailed as failure:
-            problem = failure.message
-        unread.append(UnreadFile(path.relative_to(run.project).as_posix(), problem))
+            except RequestFailed as failure:
+                problem = failure.message
+        if problem:
+            unread.append(UnreadFile(path.relative_to(run.project).as_posix(), problem))
     return unread
 
 
@@ -144,10 +141,7 @@ def search_documents(run: Run, names: Sequence[str], query: str, settings: Setti
             notes.append(f"{url} was not searched. {failure.message}")
     others = [path.name for name in names for path, problem in _listing(run, name).items() if problem]
     if others:
-        more = f" and {len(others) - _MAX_NAMED} more" if len(others) > _MAX_NAMED else ""
-        notes.append(
-            f"These files can't be read, and were not searched: {', '.join(others[:_MAX_NAMED])}{more}."
-        )
+        notes.append(f"These files can't be read, and were not searched: {listed(others)}.")
     scores = score_texts((f"{page.url} {page.title} {page.text}" for page in pages), query)
     best = sorted(zip(scores, pages, strict=True), key=lambda pair: -pair[0])[:_MAX_HITS]
     hits = (

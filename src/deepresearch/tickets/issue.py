@@ -12,9 +12,9 @@ from deepresearch.base.clock import stamp
 from deepresearch.base.errors import FileError, UsageError
 from deepresearch.base.settings import Settings
 from deepresearch.base.text import listed, one_line
-from deepresearch.learn.index import update_index
+from deepresearch.learn.index import update_index_or_warn
 from deepresearch.learn.modules import ModuleLibrary, load_library, with_rules
-from deepresearch.model.plan import OUTLINE, Field, Item, Limits, limits_for
+from deepresearch.model.plan import OUTLINE, Execution, Field, Item, Limits, limits_for
 from deepresearch.model.sites import allowed_sites
 from deepresearch.report.screening import Screen
 from deepresearch.runs.ledger import NOTHING, Attempt, Finish, start_attempt
@@ -45,11 +45,16 @@ class TicketOptions:
     imported: bool = False
     outdated: bool = False
     web: bool = False  # In a run with documents, search the web and not them.
-    only: Callable[[Item], bool] | None = None
+    only: Callable[[Item], bool] = lambda item: True
     fields: tuple[str, ...] = ()  # Only these, if any are named.
+    # The part K of N that `only` keeps to. A shard writes no file that the other shards write too.
+    shard: tuple[int, int] | None = None
 
     def covers(self, field: str) -> bool:
         return not self.fields or field in self.fields
+
+    def limits(self, execution: Execution) -> Limits:
+        return limits_for(execution, self.depth, self.searches, self.fetches)
 
     @property
     def names_a_budget(self) -> bool:
@@ -66,24 +71,35 @@ class IssuedTickets:
     lookups: list[Lookup] = dataclasses.field(default_factory=list)
 
     @property
+    def has_work(self) -> bool:
+        return bool(self.tickets or self.remaining or self.out)
+
+    @property
     def filled(self) -> list[Lookup]:
-        return [lookup for lookup in self.lookups if lookup.outcome in ("filled", "unchanged")]
+        return [lookup for lookup in self.lookups if lookup.is_answered]
 
     @property
     def not_filled(self) -> list[Lookup]:
         return [lookup for lookup in self.lookups if lookup.outcome == "failed"]
 
+    @property
+    def lookup_data(self) -> dict[str, object]:
+        """The lookups as `--json` gives them."""
+        return {
+            "filled": [lookup.data for lookup in self.filled],
+            "not_filled": [lookup.data for lookup in self.not_filled],
+        }
 
-def issue_tickets(
-    run: Run, options: TicketOptions, settings: Settings, *, keep_index: bool = True
-) -> IssuedTickets:
+
+def issue_tickets(run: Run, options: TicketOptions, settings: Settings) -> IssuedTickets:
     """Fill what the program can look up itself, and issue a batch of tickets for the other due cells."""
-    execution = run.outline.execution
-    limits = limits_for(execution, options.depth, options.searches, options.fetches)
-    issued = IssuedTickets(warnings=_require_ready(run, limits))
+    execution, keep_index = run.outline.execution, not options.shard
+    limits = options.limits(execution)
+    _require_ready(run)
+    issued = IssuedTickets(warnings=plan_warnings(run, limits))
     sees, all_progress = access_for(run, settings, options.web), run_progress(run)
     issuer = TicketIssuer(run, options, limits, sees, settings, keep_index, Screen(run, all_progress))
-    all_progress = [progress for progress in all_progress if not options.only or options.only(progress.item)]
+    all_progress = [progress for progress in all_progress if options.only(progress.item)]
     renamed = renamed_field_findings(run, (progress.result.cells for progress in all_progress))
     issued.warnings += (finding.message for finding in renamed)
     due_facts = [(progress, issuer.due_facts(progress)) for progress in all_progress]
@@ -107,10 +123,7 @@ def issue_tickets(
         else:
             issuer.count(progress, issued)
     if keep_index:
-        try:
-            update_index(run)
-        except FileError as error:
-            issued.warnings.append(f"The index was not updated. {error.message}")
+        update_index_or_warn(run, issued.warnings.append)
     return issued
 
 
@@ -281,8 +294,29 @@ def require_modules(run: Run, fields: Iterable[Field] = ()) -> ModuleLibrary:
     return library
 
 
-def _require_ready(run: Run, limits: Limits) -> list[str]:
-    """Raise for a plan that can't be researched as written. Return warnings about one that can."""
+def plan_warnings(run: Run, limits: Limits) -> list[str]:
+    """Return what a person should know before agents are paid to research this plan."""
+    warnings = list(plan_size(run, limits).warnings)
+    if run.outline.criteria or run.outline.preferences:
+        from deepresearch.report.ranking import criteria_findings  # Slow to load.
+
+        warnings += [finding.message for finding in criteria_findings(run)]
+    library, pinned = require_modules(run, run.fields), run.outline.execution.modules
+    fields = [with_rules(field, library, pinned) for field in run.fields]
+    restricted = [field for field in fields if field.sources]
+    siteless = [
+        item.name for item in run.items if any(allowed_sites(field, item) == () for field in restricted)
+    ]
+    if siteless:
+        warnings.append(
+            "Some fields accept only an item's own sites, and these items have no `url` or `sites` in "
+            f"{OUTLINE}: {listed(siteless)}."
+        )
+    return warnings
+
+
+def _require_ready(run: Run) -> None:
+    """Raise for a plan that can't be researched as written."""
     for finding in (*run.outline.findings, *run.field_set.findings):
         if finding.severity == "error":
             raise FileError(finding.code, finding.file, finding.line, finding.message)
@@ -290,23 +324,6 @@ def _require_ready(run: Run, limits: Limits) -> list[str]:
         raise UsageError(
             "no_items", f"{run.folder / OUTLINE} has no items. Add some: `deepresearch add --help`."
         )
-    library, pinned = require_modules(run, run.fields), run.outline.execution.modules
-    fields = [with_rules(field, library, pinned) for field in run.fields]
-    restricted = [field for field in fields if field.sources]
-    siteless = [
-        item.name for item in run.items if any(allowed_sites(field, item) == () for field in restricted)
-    ]
-    warnings = list(plan_size(run, limits).warnings)
-    if run.outline.is_screened:
-        from deepresearch.report.ranking import criteria_findings
-
-        warnings += [finding.message for finding in criteria_findings(run)]
-    if siteless:
-        warnings.append(
-            "Some fields accept only an item's own sites, and these items have no `url` or `sites` in "
-            f"{OUTLINE}: {listed(siteless)}."
-        )
-    return warnings
 
 
 def _close(attempt: Attempt) -> None:

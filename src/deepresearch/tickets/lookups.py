@@ -49,6 +49,10 @@ class Lookup:
     reason: str = ""
 
     @property
+    def is_answered(self) -> bool:
+        return self.outcome in ("filled", "unchanged")
+
+    @property
     def data(self) -> dict[str, Any]:
         """The lookup as `--json` gives it."""
         cell = {"item": self.item.name, "id": self.item.id, "field": self.field.name}
@@ -140,7 +144,7 @@ def _save(
         else:
             is_same = before.status == "answered" and before.value == after.value
             lookups.append(Lookup(item, field, "unchanged" if is_same else "filled", before, after, address))
-    answered = [lookup for lookup in lookups if lookup.outcome in ("filled", "unchanged")]
+    answered = [lookup for lookup in lookups if lookup.is_answered]
     events = [
         Fetched(address, sources[address])
         if isinstance(page, Page)

@@ -71,6 +71,8 @@ class RunStatus:
     topic: str
     fields: int
     cells: dict[str, int]
+    searches: int  # By every agent, such as the scout, and not only the items'.
+    fetches: int
     outdated: int
     to_recheck: int  # Answers that wait for an agent, since a refresh found added text that bears on them.
     items: list[ItemStatus]
@@ -83,14 +85,18 @@ class RunStatus:
     walled: list[WalledPage]  # Waiting for a person to save and attach them.
     screening: str  # How many items have passed and failed, in a plan that screens.
 
+    @property
+    def done_text(self) -> str:
+        total = sum(self.cells.values())
+        return f"{total - self.cells['open']} of {counted(total, 'cell')} done"
+
+    @property
+    def requests_made(self) -> tuple[str, str]:
+        return counted(self.searches, "search", "searches"), counted(self.fetches, "fetch", "fetches")
+
     def progress_line(self, agents_have_stopped: bool) -> str:
         """Return the run in a few sentences, for a session to pass on."""
-        total = sum(self.cells.values())
-        searches = counted(sum(item.searches for item in self.items), "search", "searches")
-        fetches = counted(sum(item.fetches for item in self.items), "fetch", "fetches")
-        done = (
-            f"{total - self.cells['open']} of {counted(total, 'cell')} done, with {searches} and {fetches}."
-        )
+        done = f"{self.done_text}, with {' and '.join(self.requests_made)}."
         unfinished = ("quiet", "working") if agents_have_stopped else ("quiet",)
         silent = listed(item.name for item in self.items if item.state in unfinished)
         return " ".join(filter(None, [done, self.screening, silent and f"Gone quiet: {silent}."]))
@@ -113,6 +119,8 @@ def run_status(run: Run) -> RunStatus:
         topic=run.outline.topic,
         fields=len(run.fields if all_progress else planned_fields(run)),
         cells={status: counts[status] for status in STATUSES},
+        searches=sum(attempt.searches for attempt in attempts),
+        fetches=sum(attempt.fetches for attempt in attempts),
         outdated=sum(cell.is_outdated(field) for field, cell in cells),
         to_recheck=sum(cell.is_due for _, cell in cells) - counts["open"],
         items=[item_status(progress, screen) for progress in all_progress],
@@ -141,7 +149,7 @@ def item_status(progress: ItemProgress, screen: Screen) -> ItemStatus:
         name=progress.item.name,
         id=progress.item.id,
         state=state,
-        cells_done=len(progress.fields) - len(progress.open_fields),
+        cells_done=progress.cells_done,
         searches=sum(earlier.searches for earlier in progress.attempts),
         fetches=sum(earlier.fetches for earlier in progress.attempts),
         attempt_searches=attempt.searches if attempt else 0,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,21 +10,21 @@ from deepresearch.base.errors import UsageError
 from deepresearch.base.files import write_atomic
 from deepresearch.base.text import counted
 from deepresearch.base.urls import url_key
+from deepresearch.gate.terms import spans_of
 from deepresearch.report.escape import inline, link
-from deepresearch.runs.ledger import Attempt, Search, Searched, read_attempts, stored_pages, unreachable_pages
+from deepresearch.runs.ledger import Attempt, read_attempts, stored_pages, unreachable_pages
 from deepresearch.runs.progress import is_claimed
 from deepresearch.runs.run import Run
 from deepresearch.tickets.discover.proposals import (
     OWNER,
-    Category,
     Proposals,
     ProposedItem,
     accept,
-    pending,
-    proposal_key,
+    pending_items,
     read_proposals,
 )
 from deepresearch.tickets.kinds import ENUMERATE
+from deepresearch.tickets.looked import answered_queries
 
 _MARK = "<!-- deepresearch catalog, format 1 -->"
 
@@ -35,6 +36,10 @@ class Coverage:
     items: int
     reason: str  # Why it was not reached in full.
     unread: tuple[str, ...]
+
+    @property
+    def label(self) -> str:
+        return {"reached": "", "partly": "Partly reached: ", "missed": "Not reached: "}[self.state]
 
 
 @dataclass(frozen=True)
@@ -55,51 +60,52 @@ def write_catalog(run: Run) -> Catalog:
         raise UsageError("not_enumerated", f"Nothing has been enumerated in this run. {fix}")
     proposals = read_proposals(run)
     items = [item for item in proposals.items if item.evidence]
-    coverage = [_coverage(category, proposals, attempts) for category in proposals.categories]
+    coverage = _coverages(proposals, attempts)
     path = run.path("catalog.md")
     if path.exists() and not path.read_bytes().startswith(_MARK.encode()):
         raise UsageError("not_ours", f"{path} was not written by deepresearch. Move it, and try again.")
     write_atomic(path, _markdown(run, items, coverage, sweeps))
     names = {item.name for item in items}
-    numbers = [
-        proposal.number for proposal in pending(run) if proposal.kind == "item" and proposal.name in names
-    ]
-    added = accept(run, numbers)
+    added = accept(run, [number for number, name in pending_items(run).items() if name in names])
     missed = [category.name for category in coverage if category.state == "missed"]
     return Catalog(path, len(items), len(added), coverage, missed)
 
 
 def unreached_categories(run: Run) -> tuple[str, ...]:
     """Return the categories that were not reached in full. Those that had the fewest agents come first."""
-    proposals, attempts = read_proposals(run), read_attempts(run, OWNER)
-    coverage = [_coverage(category, proposals, attempts) for category in proposals.categories]
+    attempts = read_attempts(run, OWNER)
+    coverage = _coverages(read_proposals(run), attempts)
     names = [category.name for category in coverage if category.state != "reached"]
     return tuple(sorted(names, key=lambda name: sum(name in attempt.budget.fields for attempt in attempts)))
 
 
-def _coverage(category: Category, proposals: Proposals, attempts: list[Attempt]) -> Coverage:
+def _coverages(proposals: Proposals, attempts: list[Attempt]) -> list[Coverage]:
     """A page that stands for several categories may name some members of each, and shows no more."""
-    members = sum(item.category == category.name for item in proposals.items if item.evidence)
     stored = stored_pages(attempts)
-    unread = tuple(url for url in category.urls if url_key(url) not in stored)
-    shared = {url_key(url) for other in proposals.categories if other is not category for url in other.urls}
-    own = [url for url in category.urls if url_key(url) not in shared]
-    if own and not unread:
-        return Coverage(category.name, "reached", members, "", unread)
-    is_started = members or any(url not in unread for url in own) or _was_searched(category.name, attempts)
-    reason = _why_not_reached(category.name, unread, attempts)
-    if not own:
-        reason = f"No page that lists this category alone was found. {reason}"
-    return Coverage(category.name, "partly" if is_started else "missed", members, reason, unread)
+    queries = [query for attempt in attempts for query in answered_queries(attempt)]
 
+    def page_at(url: str) -> str:
+        """Addresses that gave the same text are one page."""
+        key = url_key(url)
+        return stored[key].source.page if key in stored else key
 
-def _was_searched(name: str, attempts: list[Attempt]) -> bool:
-    return any(
-        proposal_key(name) in proposal_key(search.query)
-        and search.slot in {done.slot for done in attempt.of(Searched)}
-        for attempt in attempts
-        for search in attempt.of(Search)
-    )
+    listings = Counter(page for category in proposals.categories for page in set(map(page_at, category.urls)))
+    coverages = []
+    for category in proposals.categories:
+        name = category.name
+        members = sum(item.category == name for item in proposals.items if item.evidence)
+        unread = tuple(url for url in category.urls if url_key(url) not in stored)
+        own = [url for url in category.urls if listings[page_at(url)] == 1]
+        if own and not unread:
+            coverages.append(Coverage(name, "reached", members, "", unread))
+            continue
+        was_searched = any(spans_of(name, query) for query in queries)
+        is_started = members or was_searched or any(url not in unread for url in own)
+        reason = _why_not_reached(name, unread, attempts)
+        if not own:
+            reason = f"No page that lists this category alone was found. {reason}"
+        coverages.append(Coverage(name, "partly" if is_started else "missed", members, reason, unread))
+    return coverages
 
 
 def _why_not_reached(name: str, unread: tuple[str, ...], attempts: list[Attempt]) -> str:
@@ -131,8 +137,7 @@ def _markdown(run: Run, items: list[ProposedItem], coverage: list[Coverage], swe
     blocks = [_MARK, f"# Catalogue: {inline(run.outline.topic)}", "## Coverage"]
     blocks.append(f"{counted(len(items), 'item')}, each with a checked quote. {extent} Spent: {spent}.")
     for category in sorted(coverage, key=lambda category: category.state == "missed"):
-        label = {"reached": "", "partly": "Partly reached: ", "missed": "Not reached: "}[category.state]
-        blocks.append(f"## {label}{inline(category.name)}")
+        blocks.append(f"## {category.label}{inline(category.name)}")
         if category.reason:
             pages = (
                 f" Unread: {', '.join(link(url, url) for url in category.unread)}." if category.unread else ""

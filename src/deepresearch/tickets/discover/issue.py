@@ -133,7 +133,7 @@ def _ticket(
     `share` is a sweep's categories, or the sub-questions whose findings are followed up.
     """
     execution = Execution(depth=depth or kind.depth or Execution.depth)
-    limits = limits_for(execution, options.depth, options.searches, options.fetches)
+    limits = options.limits(execution)
     last = earlier[-1].budget if earlier else None
     if last and last.goal == kind.goal and share in ((), last.fields):
         attempt = earlier.pop()

@@ -139,6 +139,11 @@ def pending(run: Run) -> list[PendingProposal]:
     return changes
 
 
+def pending_items(run: Run) -> dict[int, str]:
+    """Return the names of the proposed items that the plan lacks, by their numbers."""
+    return {proposal.number: proposal.name for proposal in pending(run) if proposal.kind == "item"}
+
+
 def accept(run: Run, numbers: Collection[int] | None) -> list[PendingProposal]:
     """Add the numbered proposals to the plan, or all of them for None."""
     offered = pending(run)

@@ -19,7 +19,7 @@ def is_following_up(run: Run) -> bool:
     """Return whether the run is for a question, and has findings."""
     if not run.outline.question or not run.items:
         return False
-    return any(len(progress.open_fields) < len(progress.fields) for progress in run_progress(run))
+    return any(progress.cells_done for progress in run_progress(run))
 
 
 def has_another_round(run: Run, depth: str | None) -> bool:

@@ -8,11 +8,13 @@ from dataclasses import dataclass
 from deepresearch.base.errors import UsageError
 from deepresearch.base.text import command_line
 from deepresearch.base.urls import covers
+from deepresearch.formats.new_entries import as_entry
 from deepresearch.learn.modules import load_library
 from deepresearch.model.cell import SETTLED
-from deepresearch.model.plan import FIELDS, OUTLINE
+from deepresearch.model.plan import Execution
 from deepresearch.model.sites import site_of
-from deepresearch.runs.edit import create_run, read_list, set_outline_key
+from deepresearch.report.screening import Screen
+from deepresearch.runs.edit import create_run
 from deepresearch.runs.ledger import Attempt, Fetched, FetchFailed, Search, Searched, read_attempts
 from deepresearch.runs.progress import run_progress
 from deepresearch.runs.run import Run
@@ -32,7 +34,7 @@ class Score:
     run: str
     modules: tuple[str, ...]
     answered: int
-    open: int
+    open: int  # Without the cells of items that screening holds back.
     cells: int
     searches: int
     fetches: int
@@ -55,39 +57,41 @@ def source_tally(run: Run) -> list[SiteRow]:
 def rerun_with(run: Run, module: str) -> Run:
     """Make a run with the same questions and budget, pinned to a module."""
     name = load_library(run.project).module(module).name
-    second = create_run(
-        run.folder.parent,
-        run.outline.topic,
-        name=f"{run.name}-with-{name}",
-        items=read_list(run.path(OUTLINE), "items"),
-        fields=read_list(run.path(FIELDS), "fields"),
-        parent=run.name,
-    )
-    execution = run.outline.execution
-    # Pages that the first run found would flatter the module, so the second isn't told of them.
-    keys = {
+    outline, execution = run.outline, run.outline.execution
+    criteria: dict[str, list[str]] = {}
+    for criterion in outline.criteria:
+        criteria.setdefault(criterion.kind, []).append(criterion.condition)
+    keys = {key: value for key, value in vars(execution).items() if value != getattr(Execution(), key)}
+    keys.pop("session_batch", None)  # It follows from `batch_size`, and is no key of the file.
+    keys |= {
         "modules": [name],
-        "recall": False,
+        "recall": False,  # Pages that the first run found would flatter the module.
         "review": bool(execution.review),
         "models": {role: model or "inherit" for role, model in vars(execution.models).items()},
-        "depth": execution.depth,
-        "time_range": execution.time_range or None,
     }
-    for key, value in {**keys, "searches": execution.searches, "fetches": execution.fetches}.items():
-        if value is not None:
-            set_outline_key(second.reloaded(), f"execution.{key}", value)
-    return second.reloaded()
+    return create_run(
+        run.folder.parent,
+        outline.topic,
+        name=f"{run.name}-with-{name}",
+        items=map(as_entry, run.items),
+        fields=map(as_entry, run.all_fields),
+        parent=run.name,
+        purpose=outline.purpose,
+        criteria=criteria,
+        execution=keys,
+    )
 
 
 def score(run: Run) -> Score:
     all_progress = run_progress(run)
+    screen = Screen(run, all_progress)
     counts = sum((progress.counts for progress in all_progress), Counter[str]())
     attempts = [attempt for progress in all_progress for attempt in progress.attempts]
     return Score(
         run.name,
         run.outline.execution.modules,
         answered=sum(counts[status] for status in SETTLED if status != "corrected"),
-        open=counts["open"],
+        open=sum(len(progress.open_fields) for progress in all_progress if not screen.why_held(progress)),
         cells=counts.total(),
         searches=sum(attempt.searches for attempt in attempts),
         fetches=sum(attempt.fetches for attempt in attempts),

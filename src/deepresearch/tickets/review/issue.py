@@ -43,16 +43,17 @@ _TASKS = {
 
 
 def review_cells(
-    run: Run, options: TicketOptions, settings: Settings, owner: str = OWNER, *, blind: bool = False
+    run: Run, options: TicketOptions, settings: Settings, *, blind: bool = False
 ) -> IssuedTickets:
-    """Issue tickets for unjudged cells. `remaining` and `out` count cells. Each shard has its own `owner`."""
+    """Issue tickets for unjudged cells. `remaining` and `out` count cells."""
+    owner = f"{OWNER}-{options.shard[0]}-of-{options.shard[1]}" if options.shard else OWNER
     count = run.outline.execution.batch_size if options.count is None else options.count
     kind, issued = REVIEW_BLIND if blind else REVIEW_CELLS, IssuedTickets()
     with run.lock(owner):
         claimed, times_shown = _close_abandoned(run, owner, options.reclaim)
         waiting, passed_over = [], []
         for candidate in unjudged(run_progress(run)):
-            if options.only and not options.only(candidate.item):
+            if not options.only(candidate.item):
                 continue
             if not options.covers(candidate.field.name):
                 continue
