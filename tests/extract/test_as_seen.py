@@ -330,6 +330,20 @@ def test_markdown_is_read_as_it_is_shown_and_its_earlier_text_is_kept(source, te
     assert page.earlier_text == read_document(source.encode(), "https://acme.example/a.txt").text
 
 
+@pytest.mark.parametrize("name", ["README.md", "README.MD?ref_type=heads"])
+def test_markdown_is_known_by_its_name_and_its_title_has_no_hidden_words(name):
+    page = read_document(b"# Acme <!-- omit in toc -->\n\nPro is <s>$9</s> $5", f"{URL}/{name}", "text/plain")
+    assert (page.title, page.text) == ("Acme", "# Acme ⟦hidden: omit in toc⟧\n\nPro is ~~$9~~ $5")
+
+
+@pytest.mark.parametrize("sign", "$€¥₹")
+def test_prices_in_any_currency_are_not_sort_keys_and_two_side_by_side_want_a_browser(sign):
+    table = feature("<span hidden>005</span>5", f"<span hidden>{sign}500</span>{sign}900")
+    assert lines(table)[-1] == f"| SSO | 5 | {sign}900 ⟦hidden: {sign}500⟧ |"
+    page = read(f"<p>{INTRO}</p><p>{sign}900 {sign}500</p>", "<link rel=stylesheet href=a.css>")
+    assert page.missing == ("style",)
+
+
 ROWS = [("Plan", "Free", "Pro"), ("Seats", "1", "20"), ("SSO", "", "Yes")]
 
 

@@ -34,6 +34,12 @@ def test_a_word_file_keeps_what_is_struck_hidden_and_changed():
     assert text_of(data) == "Pro: ~~$49~~ $29\n\n⟦hidden: Pro is free.⟧\n\nSeats: 20"
 
 
+def test_a_page_header_leaves_out_only_what_is_hidden():
+    runs = run("Draft", '<w:vanish w:val="0"/>') + run(" Secret", "<w:vanish/>")
+    data = docx(f"<w:p>{run('Pro')}</w:p>", header=f"<w:p>{runs}</w:p>")
+    assert text_of(data) == "Pro\n\n## Page headers and footers\n\nDraft"
+
+
 def test_a_sheet_is_read_as_it_is_shown():
     book = Workbook()
     sheet = book.active
@@ -104,6 +110,12 @@ def test_a_single_file_save_is_read_with_its_styles_and_frames():
         parts = [(f"{URL}.css", "css", ".o {text-decoration: line-through}"), ("cid:a", "html", "<p>Framed")]
         data = mhtml(URL, f'{html}<iframe src="cid:a"></iframe>', parts)
         assert text_of(data) == f"{'x' * padding} $250 ~~€300~~\n\nFramed"
+
+
+def test_a_single_file_save_is_read_in_the_code_page_that_it_names():
+    part = "Content-Type: text/html; charset=iso-8859-15\n\n<p>Pro: 5 €</p>"
+    data = f'Content-Type: multipart/related; boundary="b"\n\n--b\n{part}\n--b--\n'.encode("iso-8859-15")
+    assert text_of(data) == "Pro: 5 €"
 
 
 def test_the_size_limit_holds_for_what_is_unpacked(site, monkeypatch):

@@ -11,13 +11,15 @@ def saved(document):
     return file.getvalue()
 
 
-def docx(body):
+def docx(body, header=""):
     namespace = "http://schemas.openxmlformats.org/wordprocessingml/2006/main"
     with ZipFile(file := BytesIO(), "w", ZIP_DEFLATED) as archive:
         archive.writestr("[Content_Types].xml", "<Types/>")
         archive.writestr(
             "word/document.xml", f'<w:document xmlns:w="{namespace}"><w:body>{body}</w:body></w:document>'
         )
+        if header:
+            archive.writestr("word/header1.xml", f'<w:hdr xmlns:w="{namespace}">{header}</w:hdr>')
     return file.getvalue()
 
 

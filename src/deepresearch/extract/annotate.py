@@ -7,23 +7,25 @@ table, and frames and shadow roots put inline.
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
 
 from lxml.html import HtmlElement
 
+from deepresearch.base.prices import CURRENCY
 from deepresearch.extract.embedded import fill_slots, open_frames
 from deepresearch.extract.grids import adopt_grids, label_inner_tables
 from deepresearch.extract.icons import name_icons
-from deepresearch.extract.labels import fill_counters, join_cents, label_cycles, label_tabs
 from deepresearch.extract.markup import HIDDEN, STRUCK, class_words, is_inside, set_text, short_text
-from deepresearch.extract.placeholders import mark_placeholders
+from deepresearch.extract.placeholders import fill_counters, mark_placeholders
+from deepresearch.extract.prices import join_cents, label_cycles
 from deepresearch.extract.styles import Styles, computed_styles
 from deepresearch.extract.tables import adopt_aria_tables
+from deepresearch.extract.tabs import label_tabs
 
 # Classes that hide in the common frameworks, whose style sheets are files of their own.
 _HIDING_CLASSES = {"hidden", "d-none", "is-hidden", "hide"}
 _MAY_BE_HIDDEN = "descendant::*[@hidden or contains(@class, 'hid') or contains(@class, 'd-none')]"
 _SHOWN_AT_SOME_WIDTH = re.compile(r":!?(block|flex|grid|inline|table|contents)|\bd-(sm|md|lg|x+l)-(?!none)")
+# `simplify` knows more of these, such as "old-price".
 _STRUCK_CLASS = re.compile(
     r"compare[-_]*at[-_]*price|price[-_]+compare(?![a-z])|crossed[-_]?out", re.IGNORECASE
 )
@@ -33,9 +35,9 @@ _FOLDED = {"accordion", "collapse", "collapsible", "faq", "answer", "toggle", "e
 _FAR_AWAY = re.compile(r"-\d{4,}")
 
 
-def annotate(root: HtmlElement, url: str, parse: Callable[[str], HtmlElement]) -> list[str]:
+def annotate(root: HtmlElement, url: str) -> list[str]:
     """Change the tree in place, and return the signs of content that only a browser would show."""
-    has_frame = open_frames(root, url, parse)
+    has_frame = open_frames(root, url)
     fill_slots(root)
     styles = computed_styles(root)
     scripts = [script.text or "" for script in root.iter("script")]
@@ -128,6 +130,6 @@ def _waits_for_script(element: HtmlElement, page_size: int) -> bool:
 def _is_sort_key(element: HtmlElement) -> bool:
     if element.tag != "span" or not is_inside(element, "td", "th"):
         return False
-    return "sort" in element.get("class", "").lower() or bool(
-        re.fullmatch(r"[\d\W]+", short_text(element) or "") and not re.search("[$€£]", element.text_content())
-    )
+    text = short_text(element) or ""
+    is_figure = re.fullmatch(r"[\d\W]+", text) and not re.search(CURRENCY, text)
+    return "sort" in element.get("class", "").lower() or bool(is_figure)

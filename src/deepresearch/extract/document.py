@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 import re
-from contextlib import suppress
 
-from msgspec.structs import replace
-
-from deepresearch.base.encoding import decode_page
 from deepresearch.base.errors import RequestFailed
-from deepresearch.extract.earlier import lacks_earlier_text
+from deepresearch.extract.charset import decode_text, earlier_decoding
+from deepresearch.extract.earlier import add_earlier_text
 from deepresearch.extract.saved_pages import is_mhtml, mhtml_page
-from deepresearch.extract.text import read_markdown, read_plain
+from deepresearch.extract.text import plain_text, read_plain
 from deepresearch.model.page import Page
 
 MAX_UNPACKED = 25 * 1024 * 1024
@@ -23,11 +20,8 @@ _HTML_START = re.compile(
 )
 _TAG = re.compile(r"<(?:/[a-z][a-z0-9]*>|(?:p|br|li|td|div|meta|script)[\s>/])", re.IGNORECASE)
 _PDF_START = re.compile(rb"%PDF-|[^<]{0,1024}?%PDF-\d\.\d\s*[%\d]")  # Some servers put junk before it.
-_CHARSET = re.compile(r"""charset\s*=\s*["']?([\w-]{1,20})""", re.IGNORECASE)
-_META_CHARSET = re.compile(rb"<meta\s[^<>]{0,200}?charset[^<>]{1,40}", re.IGNORECASE)
-# Servers say Latin-1 and Windows-1252 by default, but these labels are meant.
-_CODE_PAGE = re.compile(r"iso-?8859-([2-9]|1[03-6])|windows-125[013-8]|koi8-[ru]", re.IGNORECASE)
 _JSON_START = re.compile(r'\s*(\{\s*"|\[\s*[\[{"])')
+_MARKDOWN_NAME = re.compile(r"\.(md|markdown)($|\?)", re.IGNORECASE)
 _MARKDOWN_HEADING = re.compile(r"\n\r?\n#{1,6} \S")
 _BINARY = {
     b"PK\x03\x04": "a ZIP file",
@@ -56,46 +50,27 @@ def read_document(data: bytes, url: str, content_type: str = "", *, max_bytes: i
 
         return read_html(mhtml_page(data), url)
     if _PDF_START.match(data):
-        from deepresearch.extract.pdf import plain_pdf_text, read_pdf
+        from deepresearch.extract.pdf import earlier_pdf_text, read_pdf
 
-        page = read_pdf(data, url)
-        return replace(page, earlier_text=plain_pdf_text(data)) if lacks_earlier_text(page) else page
+        return add_earlier_text(read_pdf(data, url), lambda: earlier_pdf_text(data))
     for signature, kind in _BINARY.items():
         if data.startswith(signature):
             raise _unsupported(kind)
-    text = _decoded(data, content_type)
+    text = decode_text(data, content_type)
     if _is_html(text, url, content_type.lower()):
-        from deepresearch.extract.html import earlier_html_text, read_html
+        from deepresearch.extract.html import read_html
+        from deepresearch.extract.html_text import earlier_html_text
 
         page = read_html(text, url)
-        if lacks_earlier_text(page):
-            return replace(page, earlier_text=earlier_html_text(_as_first_decoded(data, content_type, text)))
-        return page
+        return add_earlier_text(page, lambda: earlier_html_text(earlier_decoding(data, content_type, text)))
     if len(_CONTROL.findall(text[:4096])) > max(4, len(text[:4096]) // 25):
         raise _unsupported("a binary file")
-    return (read_markdown if _is_markdown(url, content_type.lower()) else read_plain)(text, url)
-
-
-def _decoded(data: bytes, content_type: str) -> str:
-    """A few words don't tell one code page from another, so its label is believed, wherever it stands."""
-    label = _CHARSET.search(content_type)
-    if not label and (meta := _META_CHARSET.search(data)):
-        label = _CHARSET.search(meta[0].decode("latin-1"))
-    if label and _CODE_PAGE.fullmatch(label[1]) and "\ufffd" in data.decode("utf-8", "replace"):
-        with suppress(UnicodeError, LookupError):
-            return data.decode(label[1])
-    return decode_page(data, content_type)
-
-
-def _as_first_decoded(data: bytes, content_type: str, text: str) -> str:
-    """Version 1 missed a code page that is named late, and mostly took it for Windows-1252."""
-    meta = None if _CHARSET.search(content_type) else _META_CHARSET.search(data)
-    is_missed = meta and meta.start() > 4096 and _CODE_PAGE.search(meta[0].decode("latin-1"))
-    return data.decode("cp1252", "replace") if is_missed and text.encode() != data else text
+    page = read_plain(text, url, is_markdown=_is_markdown(url, content_type.lower()))
+    return add_earlier_text(page, lambda: plain_text(text, url)[0])
 
 
 def _is_markdown(url: str, content_type: str) -> bool:
-    is_named = url.lower().endswith((".md", ".markdown"))
+    is_named = bool(_MARKDOWN_NAME.search(url))
     return "markdown" in content_type or (is_named and "html" not in content_type)
 
 

@@ -6,9 +6,11 @@ change. The request is kept in the context, because it must reach a reader throu
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+
+from msgspec.structs import replace
 
 from deepresearch.model.page import Page
 
@@ -27,3 +29,7 @@ def with_earlier_text(is_wanted: bool = True) -> Iterator[None]:
 
 def lacks_earlier_text(page: Page) -> bool:
     return _wanted.get() and page.extraction > 1 and not page.earlier_text
+
+
+def add_earlier_text(page: Page, read: Callable[[], str]) -> Page:
+    return replace(page, earlier_text=read()) if lacks_earlier_text(page) else page

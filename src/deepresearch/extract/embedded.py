@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
 
 from lxml.html import HtmlElement
 
 from deepresearch.base.text import one_line
 from deepresearch.base.urls import host_of
-from deepresearch.extract.markup import UNREAD, is_inside, settable, span
+from deepresearch.extract.markup import UNREAD, is_inside, parse_html, settable, span
 from deepresearch.extract.text import web_links
 
 _MAX_DEPTH = 3
@@ -19,12 +18,12 @@ _DOCUMENT = re.compile(r"pric|plan|rate|table|sheet|doc|compar|spec|\.pdf", re.I
 _MEDIA = re.compile(r"youtu|vimeo|wistia|video|player|maps?\b|podcast|spotify|soundcloud", re.IGNORECASE)
 
 
-def open_frames(root: HtmlElement, url: str, parse: Callable[[str], HtmlElement]) -> bool:
+def open_frames(root: HtmlElement, url: str) -> bool:
     """Inline each frame that the page holds, and mark the others. Return whether one may be content."""
     for _ in range(_MAX_DEPTH):
         for frame in root.xpath("//iframe[normalize-space(@srcdoc)]"):
             frame.tag, frame.text = "div", None
-            frame[:] = parse(frame.attrib.pop("srcdoc")).xpath("head/style | body")
+            frame[:] = parse_html(frame.attrib.pop("srcdoc")).xpath("head/style | body")
             for body in frame.findall("body"):
                 body.tag = "div"
     has_content = False

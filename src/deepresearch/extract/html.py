@@ -9,31 +9,26 @@ from contextlib import suppress
 from copy import deepcopy
 from html import unescape
 from itertools import groupby, islice
-from typing import Any
-from urllib.parse import urljoin
 
 from lxml import etree
-from lxml.html import HtmlElement, HTMLParser
-from markdownify import ATX, MarkdownConverter
+from lxml.html import HtmlElement
 
 from deepresearch.base.clock import stamp
 from deepresearch.base.errors import RequestFailed
-from deepresearch.base.text import one_line
+from deepresearch.base.prices import CURRENCY
 from deepresearch.extract.annotate import annotate
 from deepresearch.extract.error_pages import Moved, check_markup, check_text, is_shell, is_thin
-from deepresearch.extract.markup import HIDDEN, UNREAD, is_inside, settable
+from deepresearch.extract.html_text import links_in, text_of
+from deepresearch.extract.markup import is_inside, parse_html
 from deepresearch.extract.page_data import data_lines, data_section, has_substance, scripts_in
-from deepresearch.extract.simplify import simplify
-from deepresearch.extract.text import clean, web_links, with_cents_joined, without_page_marks
-from deepresearch.model.page import EXTRACTION, Link, Page
+from deepresearch.extract.text import clean, clean_line, with_cents_joined, without_page_marks
+from deepresearch.model.page import EXTRACTION, Page
 
 with warnings.catch_warnings():
     # Its own downloader, which is not used here, complains on import that it lacks SOCKS.
     warnings.filterwarnings("ignore", "SOCKS support")
     from trafilatura import bare_extraction, extract_metadata
 
-# Stands for a block that is set aside. It is a non-character, which `clean` removes from a page's text.
-_PLACEHOLDER = "\ufdd0"
 # Past this size, finding the main content costs seconds, and menus are a small part of the page anyway.
 _MAX_ELEMENTS_FOR_MAIN = 30_000
 _DOI_NAMES = ("citation_doi", "prism.doi", "bepress_citation_doi", "dc.identifier", "dc.identifier.doi")
@@ -42,7 +37,7 @@ _DOI = re.compile(r"\b10\.\d{4,9}/\S+")
 _REFRESH = re.compile(r"\s*(\d{1,3})[\d.]*\s*[;,]\s*(?:url\s*=\s*)?[\"']?([^\"']+)", re.IGNORECASE)
 _MAX_REDIRECT_TEXT = 300
 # Of two different prices side by side, a style sheet mostly strikes or hides one.
-_TWO_PRICES = re.compile(r"([$€£])(\d[\d.,]*+) \1(?!\2)\d")
+_TWO_PRICES = re.compile(rf"({CURRENCY})(\d[\d.,]*+) \1(?!\2)\d")
 # A script that does nothing but go to an address, at once or when the page has loaded.
 _SCRIPT_REDIRECT = re.compile(
     r"""\s* (?: (?:window\.)? (?:setTimeout\(|onload\s*=) \s* (?:function\s*\(\)|\(\)\s*=>) \s*\{?\s* )?
@@ -53,16 +48,16 @@ _SCRIPT_REDIRECT = re.compile(
 
 
 def read_html(html: str, url: str) -> Page:
-    root = _parse(html)
+    root = parse_html(html)
     # lxml makes an object anew each time it visits an element, unless one is still held.
     _elements = list(root.iter())
     scripts = scripts_in(root)
     has_style_file = bool(root.xpath("//link[@rel='stylesheet']"))
-    missing = annotate(root, url, _parse)
-    text = with_cents_joined(_text_of(root))
+    missing = annotate(root, url)
+    text = with_cents_joined(text_of(root))
     if has_style_file and _TWO_PRICES.search(text):
         missing.append("style")
-    title = one_line(clean(root.findtext("head/title") or ""), 200)
+    title = clean_line(root.findtext("head/title") or "", 200)
     thin = is_thin(text)
     data = data_lines(scripts, thin)
     if thin:
@@ -78,13 +73,13 @@ def read_html(html: str, url: str) -> Page:
     whole = f"{text}\n\n{section}".strip("\n")
     if not whole:
         check_text(title, whole)
-    links, doi = _links(root, url), _doi(root)
+    links, doi = links_in(root, url), _doi(root)
     headline, published, main_text = _title_date_and_main_text(root, url)
     return Page(
         url=url,
         text=whole,
         fetched_at=stamp(),
-        title=one_line(clean(headline), 200) or title,
+        title=clean_line(headline, 200) or title,
         published=published,
         rung="document",
         doi=doi,
@@ -93,93 +88,6 @@ def read_html(html: str, url: str) -> Page:
         extraction=EXTRACTION,
         missing=tuple(missing),
     )
-
-
-def html_text(html: str, url: str) -> tuple[str, tuple[Link, ...]]:
-    """Return the text and the links of a piece of HTML that is not a whole page, such as a comment."""
-    root = _parse(html)
-    annotate(root, url, _parse)
-    return with_cents_joined(_text_of(root)), _links(root, url)
-
-
-def earlier_html_text(html: str) -> str:
-    """This is version 1 of the extraction, with which `refresh` checks the quotes of older runs."""
-    return _text_of(_parse(html))
-
-
-def marked_text(html: str, url: str) -> tuple[str, tuple[Link, ...]]:
-    """Return the text and the links of HTML of our own making, with marks for `hidden` and `data-unread`."""
-    root = _parse(html)
-    for written, mark in (("hidden", HIDDEN), ("data-unread", UNREAD)):
-        for element in root.iterfind(f".//*[@{written}]"):
-            element.set(mark, settable(element.get(written)))
-    return _text_of(root), _links(root, url)
-
-
-def _text_of(root: HtmlElement) -> str:
-    _drop_code(root)
-    return without_page_marks(_to_markdown(simplify(root)))
-
-
-def _parse(html: str) -> HtmlElement:
-    # Browsers read on after </html>, and the parser would stop.
-    html = re.sub(r"</(?:body|html)\s*>|\x00", "", html, flags=re.IGNORECASE)
-    root, is_complete = _tree(html)
-    # The parser drops all that follows some 2,000 open tags. Without wrappers, the text still fits.
-    for wrappers in (
-        "div|section|span|font|b|i|u|em|strong|center|blockquote",
-        r"(?!script|style|p\b)[a-z][\w-]*",
-    ):
-        if not is_complete:
-            root, is_complete = _tree(
-                re.sub(rf"</?(?:{wrappers})(?:\s[^<>]*)?>", "<br>", html, flags=re.IGNORECASE)
-            )
-    return root
-
-
-def _tree(html: str) -> tuple[HtmlElement, bool]:
-    parser = HTMLParser(encoding="utf-8", remove_comments=True, remove_pis=True, huge_tree=True)
-    root = etree.fromstring(html.encode("utf-8", "replace") or b" ", parser)
-    is_complete = not any("depth" in error.message for error in parser.error_log.filter_from_fatals())
-    return parser.makeelement("html") if root is None else root, is_complete
-
-
-def _drop_code(root: HtmlElement) -> None:
-    for script in root.iter("script"):
-        # Linked data stays, for the title and the date.
-        if script.get("type") != "application/ld+json":
-            script.tag = "style"
-    for toolbar in root.xpath("/html/body/div[@id='wm-ipp-base' or @id='wm-ipp-print']"):
-        toolbar.tag = "style"
-    etree.strip_elements(root, "style", "link", "path", "iframe", with_tail=False)
-
-
-class _MarkdownConverter(MarkdownConverter):
-    """Sets <unindented> headings, tables and code aside, so that lists and block quotes can't indent them."""
-
-    def __init__(self) -> None:
-        super().__init__(
-            bs4_options="lxml",
-            heading_style=ATX,
-            bullets="-",
-            escape_asterisks=False,
-            escape_underscores=False,
-        )
-        self.unindented: list[str] = []
-
-    def convert_unindented(self, el: Any, text: str, parent_tags: set[str]) -> str:
-        self.unindented.append(text.strip("\n"))
-        return f"\n\n{_PLACEHOLDER}{len(self.unindented) - 1}\n\n"
-
-
-def _to_markdown(simple_html: str) -> str:
-    converter = _MarkdownConverter()
-    text = converter.convert(simple_html) if simple_html else ""
-    # A paragraph of backticks must not open a code fence.
-    text = re.sub(r"^([ >]*)```", r"\1` ` `", text, flags=re.MULTILINE)
-    text = re.sub(rf"^.*{_PLACEHOLDER}(\d+)$", rf"\n{_PLACEHOLDER}\1\n", text, flags=re.MULTILINE)
-    text = re.sub(r"\n(?:[ >]*\n)+", "\n\n", text).strip("\n")
-    return re.sub(rf"{_PLACEHOLDER}(\d+)", lambda mark: converter.unindented[int(mark[1])], text)
 
 
 def _check_redirect(root: HtmlElement, url: str, scripts: list[str], text: str) -> None:
@@ -191,24 +99,14 @@ def _check_redirect(root: HtmlElement, url: str, scripts: list[str], text: str) 
             is_meant = not is_inside(meta, "noscript") or (
                 len(text) < _MAX_REDIRECT_TEXT and any(refresh[2].strip() in code for code in scripts)
             )
-            targets += [refresh[2]] * is_meant
+            if is_meant:
+                targets.append(refresh[2])
     if len(text) < _MAX_REDIRECT_TEXT:
         codes = (code for code in [*scripts, *root.xpath("//body/@onload")] if len(code) < 500)
         targets += (move[1] for code in codes if (move := _SCRIPT_REDIRECT.fullmatch(code)))
     for target in (clean(target).strip() for target in targets):
         if target != url and not url.endswith(f"/{target.lstrip('/')}"):
             raise Moved(target)
-
-
-def _links(root: HtmlElement, url: str) -> tuple[Link, ...]:
-    base = root.find("head/base[@href]")
-    with suppress(ValueError):
-        url = url if base is None else urljoin(url, base.get("href"))
-    anchors = {
-        (anchor.get("href"), " ".join(anchor.itertext()).strip() or anchor.get("aria-label", "")): None
-        for anchor in root.iterfind(".//a[@href]")
-    }
-    return web_links(url, anchors)
 
 
 def _doi(root: HtmlElement) -> str:

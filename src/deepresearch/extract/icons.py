@@ -153,7 +153,7 @@ def _has_only_icons(cell: HtmlElement) -> bool:
 def _name_cell(cell: HtmlElement, icons: list[HtmlElement], styles: Styles, numbers: dict[str, int]) -> bool:
     """Name the icons of a cell that has no text. Return whether a browser might do better."""
     if any(map(_label, cell.iter())):
-        return False  # The writer gives the page's own words.
+        return False  # `simplify` gives the page's own words.
     for icon in icons:
         icon.attrib.pop("alt", None)
     signs = {icon: sign for icon in icons if (sign := _sign(icon, styles))}

@@ -1,11 +1,12 @@
-"""Small questions about a page's elements, and the notes that are left on them for the writer."""
+"""Parsing HTML, small helpers for its elements, and the attributes that `annotate` leaves for `simplify`."""
 
 from __future__ import annotations
 
 import re
 from functools import lru_cache
 
-from lxml.html import HtmlElement
+from lxml import etree
+from lxml.html import HtmlElement, HTMLParser
 
 # The parser puts every attribute's name in lower case, so a page can't write these.
 HIDDEN = "HIDDEN"  # A reader doesn't see the element.
@@ -20,6 +21,29 @@ YES_OR_NO = re.compile(
 )
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+
+
+def parse_html(html: str) -> HtmlElement:
+    # Browsers read on after </html>, and the parser would stop.
+    html = re.sub(r"</(?:body|html)\s*>|\x00", "", html, flags=re.IGNORECASE)
+    root, is_complete = _tree(html)
+    # The parser drops all that follows some 2,000 open tags. Without wrappers, the text still fits.
+    for wrappers in (
+        "div|section|span|font|b|i|u|em|strong|center|blockquote",
+        r"(?!script|style|p\b)[a-z][\w-]*",
+    ):
+        if not is_complete:
+            root, is_complete = _tree(
+                re.sub(rf"</?(?:{wrappers})(?:\s[^<>]*)?>", "<br>", html, flags=re.IGNORECASE)
+            )
+    return root
+
+
+def _tree(html: str) -> tuple[HtmlElement, bool]:
+    parser = HTMLParser(encoding="utf-8", remove_comments=True, remove_pis=True, huge_tree=True)
+    root = etree.fromstring(html.encode("utf-8", "replace") or b" ", parser)
+    is_complete = not any("depth" in error.message for error in parser.error_log.filter_from_fatals())
+    return parser.makeelement("html") if root is None else root, is_complete
 
 
 def short_text(element: HtmlElement, limit: int = 300) -> str | None:

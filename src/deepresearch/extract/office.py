@@ -16,8 +16,9 @@ from deepresearch.base.clock import stamp
 from deepresearch.base.errors import RequestFailed
 from deepresearch.base.number_formats import shown
 from deepresearch.base.text import one_line
-from deepresearch.extract.html import marked_text
-from deepresearch.model.page import EXTRACTION, MARK, Page
+from deepresearch.extract.html_text import marked_text
+from deepresearch.extract.text import first_heading
+from deepresearch.model.page import EXTRACTION, Page
 
 MAX_CELLS = 100_000
 _WORD = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
@@ -47,13 +48,11 @@ def read_office(data: bytes, url: str, max_bytes: int) -> Page | None:
     text, links = marked_text(html, url)
     if not re.search(r"\w", re.sub(r"(?m)^## (Slide \d+|Sheet: .*)$|⟦unread: [^⟧]*⟧", "", text)):
         raise RequestFailed("no_text", "This Office file has no text, and pictures are not read.")
-    heading = re.search(r"^(?:#|###) (.+)", MARK.sub("", text[:2000]), re.MULTILINE)
-    title = one_line(heading[1], 200) if heading else ""
     return Page(
         url=url,
         text=text,
         fetched_at=stamp(),
-        title=title,
+        title=first_heading(text, "#|###"),  # A slide's title is at the third level.
         rung="document",
         links=links,
         extraction=EXTRACTION,
@@ -75,10 +74,15 @@ def _repacked(archive: ZipFile) -> BytesIO:
 
 def _with_hidden_style(xml: bytes) -> bytes:
     root = etree.fromstring(xml, etree.XMLParser(resolve_entities=False))
-    for properties in root.iterfind(f".//{_WORD}r/{_WORD}rPr[{_WORD}vanish]"):
-        if all(flag.get(f"{_WORD}val") not in ("0", "false") for flag in properties.iter(f"{_WORD}vanish")):
+    for properties in root.iterfind(f".//{_WORD}r/{_WORD}rPr"):
+        if _is_hidden_run(properties.getparent()):
             properties.insert(0, etree.Element(f"{_WORD}rStyle", {f"{_WORD}val": "NotShown"}))
     return etree.tostring(root)
+
+
+def _is_hidden_run(run: Any) -> bool:
+    flag = run.find(f"{_WORD}rPr/{_WORD}vanish")
+    return flag is not None and flag.get(f"{_WORD}val") not in ("0", "false")
 
 
 def _unread(what: str) -> str:
@@ -112,8 +116,8 @@ def _word_html(file: BytesIO) -> Iterator[str]:
             root = etree.fromstring(archive.read(name), etree.XMLParser(resolve_entities=False))
             for paragraph in root.iter(f"{_WORD}p"):
                 runs = paragraph.iterfind(f".//{_WORD}r")
-                shown = (run for run in runs if run.find(f"{_WORD}rPr/{_WORD}vanish") is None)
-                margins["".join(run.findtext(f"{_WORD}t") or " " for run in shown).strip()] = None
+                seen = (run for run in runs if not _is_hidden_run(run))
+                margins["".join(run.findtext(f"{_WORD}t") or " " for run in seen).strip()] = None
         elif re.fullmatch(r"word/(charts/chart|diagrams/data)\d*\.xml", name):
             yield f"<p>{_unread('chart or diagram')}</p>"
     if lines := [line for line in margins if line and not line.isdecimal()]:

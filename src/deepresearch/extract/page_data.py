@@ -10,13 +10,14 @@ from typing import Any, NamedTuple
 
 from lxml.html import HtmlElement
 
+from deepresearch.base.prices import PRICE
 from deepresearch.base.text import one_line, take_fitting
 from deepresearch.extract.markup import name_words
 from deepresearch.extract.script_values import flight_rows, json_value, nuxt_value, script_value
-from deepresearch.extract.text import PRICE, clean
+from deepresearch.extract.text import clean_line
 from deepresearch.model.page import unread_mark
 
-HEADING = "# Data in the page's code"
+_HEADING = "# Data in the page's code"
 _MAX_SCRIPT = 2_000_000
 _MAX_VALUES = 20_000  # That are looked at in one payload.
 _MAX_DEPTH = 40
@@ -112,7 +113,7 @@ def data_section(lines: list[DataLine], text: str, is_thin: bool) -> str:
     items = [f"- {line}" for line in new if line in kept]
     if len(kept) < len(new):
         items.append(f"- {unread_mark('more of this data')}")
-    return f"{HEADING} ({', '.join(dict.fromkeys(new.values()))})\n\n" + "\n".join(items)
+    return f"{_HEADING} ({', '.join(dict.fromkeys(new.values()))})\n\n" + "\n".join(items)
 
 
 def has_substance(lines: list[DataLine]) -> bool:
@@ -194,15 +195,12 @@ class _Flattener:
         if _THE_PAGE.fullmatch(kind):
             pairs, key = {name: text for name, text in pairs.items() if name == "articleBody"}, ""
         name = next((pairs.pop(name) for name in _NAMES if name in pairs), "")
-        label = name or ("" if key in _WRAPPERS else one_line(clean(key), 40))
+        label = name or ("" if key in _WRAPPERS else clean_line(key, 40))
         path = (*names, label) if label and label not in names[-1:] else names
         start = " > ".join(one_line(part, 120) for part in path[-4:])
-        short = {one_line(clean(key), 40): text for key, text in pairs.items() if len(text) <= 100}
-        groups = [
-            short,
-            *({one_line(clean(key), 40): text} for key, text in pairs.items() if len(text) > 100),
-        ]
-        for group in filter(None, groups):
+        short = {clean_line(key, 40): text for key, text in pairs.items() if len(text) <= 100}
+        long = [{clean_line(key, 40): text} for key, text in pairs.items() if len(text) > 100]
+        for group in filter(None, [short, *long]):
             said = "; ".join(f"{key}: {text}" for key, text in group.items())
             yield f"{start} — {said}" if start else said, tuple(group.values())
         if name and not pairs and " " in name and not kind:
@@ -222,7 +220,7 @@ class _Flattener:
             yield from self.lines(own, depth=depth + 1)
         if text is None:
             yield from self.lines(children, depth=depth + 1)
-        elif text := one_line(clean(text)).strip("| "):
+        elif text := clean_line(text).strip("| "):
             yield text, (text,)
 
     def _plain(self, value: Any) -> str:
@@ -238,7 +236,7 @@ class _Flattener:
             return ""
         text = _without_flight_escape(text) if self.is_react else text
         text = re.sub(r"</?(s|del|strike)>", "~~", unescape(text[:20_000]))
-        return one_line(clean(re.sub(r"</?[a-zA-Z][^<>]*>", " ", text)), _MAX_VALUE)
+        return clean_line(re.sub(r"</?[a-zA-Z][^<>]*>", " ", text), _MAX_VALUE)
 
 
 @lru_cache(maxsize=4096)

@@ -15,11 +15,11 @@ from pypdfium2 import PdfPage, PdfTextPage, raw
 
 from deepresearch.base.clock import stamp
 from deepresearch.base.errors import RequestFailed
+from deepresearch.base.prices import PRICE
 from deepresearch.base.text import one_line
 from deepresearch.extract.pdf_drawings import Stroke, add_form_values, is_garbled, is_scan, strokes
 from deepresearch.extract.pdf_tables import TextRun, with_prose_in_order, with_tables
 from deepresearch.extract.text import (
-    PRICE,
     clean,
     columns_apart,
     rejoin,
@@ -78,7 +78,7 @@ def read_pdf(data: bytes, url: str) -> Page:
     )
 
 
-def plain_pdf_text(data: bytes) -> str:
+def earlier_pdf_text(data: bytes) -> str:
     """Return what version 1 of the extraction made of a PDF: its text, without what is drawn over it."""
 
     def read(page: PdfPage, text: PdfTextPage) -> _PageContent:

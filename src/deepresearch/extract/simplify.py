@@ -1,4 +1,8 @@
-"""Rewriting a page's tree as small, shallow HTML that has all of its text."""
+"""Rewriting a page's tree as small, shallow HTML that has all of its text.
+
+On a tree that `annotate` has not changed, this is version 1 of the extraction, with which `refresh` checks
+older runs. That text must stay the same, so a new rule for icons, prices or struck text goes in `annotate`.
+"""
 
 from __future__ import annotations
 
@@ -8,13 +12,12 @@ from html import escape
 from lxml import etree
 from lxml.html import HtmlElement
 
-from deepresearch.base.text import one_line
 from deepresearch.extract.markup import HIDDEN, STRUCK, TAB, UNREAD, YES_OR_NO
-from deepresearch.extract.tables import Rows, adopt_aria_tables, data_rows, table_html
-from deepresearch.extract.text import clean, columns_apart
+from deepresearch.extract.tables import Rows, data_rows, table_html
+from deepresearch.extract.text import clean, clean_line, columns_apart
 from deepresearch.model.page import hidden_mark, unread_mark
 
-_CURRENCY = "$€£¥₹₩₽"
+_CURRENCY = "$€£¥₹₩₽"  # The signs that version 1 knew.
 _PRICE_END = re.compile(rf"[{_CURRENCY}] ?\d[\d,.]*$")
 _SPACE = re.compile(r"\s+")
 _MAX_NESTING = 12
@@ -57,7 +60,6 @@ _STRUCK = _tags("del s strike")
 
 
 def simplify(root: HtmlElement) -> str:
-    adopt_aria_tables(root)
     return _HtmlWriter().write(root)
 
 
@@ -130,7 +132,7 @@ class _HtmlWriter:
             self.code_depth += 1
         if what := element.get(UNREAD):
             if not self.hidden:
-                self.line.add_mark(unread_mark(one_line(clean(what))))
+                self.line.add_mark(unread_mark(clean_line(what)))
             return False
         if label := self._icon_label(element):
             self._add(f" {label} ")

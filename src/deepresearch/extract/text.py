@@ -5,19 +5,19 @@ from __future__ import annotations
 import json
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from itertools import accumulate, groupby
 from urllib.parse import urldefrag, urljoin
 
 import msgspec
-from msgspec.structs import replace
 
 from deepresearch.base.clock import stamp
+from deepresearch.base.prices import CURRENCY
 from deepresearch.base.text import one_line, printable, unix_lines
-from deepresearch.extract.earlier import lacks_earlier_text
+from deepresearch.base.words import UNSPACED
 from deepresearch.extract.error_pages import check_text
 from deepresearch.extract.markdown import as_seen
-from deepresearch.model.page import EXTRACTION, Link, Page, without_mark_brackets
+from deepresearch.model.page import EXTRACTION, MARK, Link, Page, without_mark_brackets
 
 MAX_LINKS = 1000
 FENCE = re.compile(r"^ {0,3}(```.*)$", re.MULTILINE)
@@ -35,24 +35,14 @@ _LINK = re.compile(
     """,
     re.VERBOSE,
 )
-CURRENCY = (
-    r"(?:[$€£¥₹₩₽₺₪]|\b(?:USD|EUR|GBP|CHF|CAD|AUD|NZD|JPY|CNY|INR|BRL|MXN|SEK|NOK|DKK|PLN|CZK|HUF|RON|ZAR"
-    r"|[Ee]uros?|kr|zł|Kč|lei|Ft|руб)\b)"
-)
-PRICE = re.compile(rf"{CURRENCY} ?\d|\d ?{CURRENCY}")
+FIGURE = re.compile(r"\d(?:[\d.,]*\d)?")
 _RAISED_PAIR = re.compile(r"(?<=\d)(?:\^\d\d(?!\d)|[⁰¹²³⁴-⁹]{2}(?![⁰¹²³⁴-⁹]))")
 _JSON_ERROR = re.compile(r'\s*\{\s*"(?:error|message)":\s*"(\w[^"]{,200})"\s*\}\s*')
 _JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*+"')
-UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff"  # Scripts without spaces between words.
 _UNSPACED = re.compile(f"[{UNSPACED}\u3000-\u303f\uff00-\uff60]")
 
 
-def read_markdown(text: str, url: str) -> Page:
-    page = replace(read_plain(text, url, as_seen), extraction=EXTRACTION)
-    return replace(page, earlier_text=plain_text(text, url)[0]) if lacks_earlier_text(page) else page
-
-
-def read_plain(text: str, url: str, rewrite: Callable[[str], str] = str) -> Page:
+def read_plain(text: str, url: str, *, is_markdown: bool = False) -> Page:
     text, title = clean(text), ""
     targets: list[tuple[str, str]] = []
     if formatted := _formatted_json(text):
@@ -60,14 +50,18 @@ def read_plain(text: str, url: str, rewrite: Callable[[str], str] = str) -> Page
             check_text("", complaint[1])
         text = f"```\n{clean(formatted)}\n```"
     else:
-        text, targets = _tidy_markdown(rewrite(text))
-        heading = re.search(r"^# (.+)", text[:2000], re.MULTILINE)
-        title = one_line(heading[1], 200) if heading else ""
+        text, targets = _tidy_markdown(as_seen(text) if is_markdown else text)
+        title = first_heading(text)
         check_text(title, text)
         text = columns_apart(text)
-    links = web_links(url, targets)
     return Page(
-        url=url, text=without_page_marks(text), fetched_at=stamp(), title=title, rung="document", links=links
+        url=url,
+        text=without_page_marks(text),
+        fetched_at=stamp(),
+        title=title,
+        rung="document",
+        links=web_links(url, targets),
+        extraction=EXTRACTION if is_markdown else 1,  # Other text is read as it always was.
     )
 
 
@@ -80,6 +74,16 @@ def plain_text(text: str, url: str) -> tuple[str, tuple[Link, ...]]:
 def clean(text: str) -> str:
     """Drop control codes and invisible marks, and respell the brackets that only our own marks may have."""
     return without_mark_brackets(_INVISIBLE.sub("", printable(_LINE_BREAK.sub("\n", unix_lines(text)))))
+
+
+def clean_line(text: str, limit: int | None = None) -> str:
+    return one_line(clean(text), limit)
+
+
+def first_heading(text: str, level: str = "#") -> str:
+    """Return the words that a reader sees in the first heading whose # signs match `level`, or ""."""
+    heading = re.search(rf"^(?:{level}) (.+)", MARK.sub("", text[:2000]), re.MULTILINE)
+    return one_line(heading[1], 200) if heading else ""
 
 
 def without_page_marks(text: str) -> str:
@@ -130,7 +134,7 @@ def web_links(base: str, targets: Iterable[tuple[str, str]]) -> tuple[Link, ...]
         except ValueError:
             continue
         if url.startswith(("http://", "https://")) and url != base and len(url) < 2000 and not links.get(url):
-            links[url] = one_line(clean(text), 100)
+            links[url] = clean_line(text, 100)
         if len(links) >= MAX_LINKS:
             break
     return tuple(Link(url, text) for url, text in links.items())

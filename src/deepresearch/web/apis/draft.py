@@ -77,7 +77,7 @@ class PageDraft:
 
     def html(self, body: LenientJson, base: str = "") -> None:
         """Add what someone wrote. Its relative links start from `base`."""
-        from deepresearch.extract.html import html_text
+        from deepresearch.extract.html_text import html_text
 
         if isinstance(body.value, str) and body.text:
             self._section(*html_text(body.value, base or self.url))
