@@ -1,7 +1,7 @@
 import pytest
 
 from deepresearch.model.cell import Cell
-from deepresearch.report.ranking import criteria_findings, rank
+from deepresearch.report.ranking import criteria_findings
 from deepresearch.report.table import build_table
 from report.samples import FIELDS, answered, disputed, judged, money, record, vendors
 from support.plans import write_run
@@ -11,7 +11,7 @@ def outcome(condition, cell, kind="must"):
     run = write_run(fields=FIELDS, criteria={kind: [condition]})
     assert criteria_findings(run) == []
     record(run, "Acme", **{next(f["name"] for f in FIELDS if condition.startswith(f["name"])): cell})
-    return rank(build_table(run))[0].outcome
+    return build_table(run).ranking[0].outcome
 
 
 @pytest.mark.parametrize(
@@ -93,7 +93,7 @@ def test_an_option_to_avoid_is_escaped_only_by_a_choice():
 def test_an_outdated_cell_is_unknown():
     vendors()
     run = write_run(fields=[{**FIELDS[2], "description": "Needs a GPU"}], criteria={"must": ["gpu = no"]})
-    assert rank(build_table(run))[0].outcome == "unknown"
+    assert build_table(run).ranking[0].outcome == "unknown"
 
 
 def test_items_are_ranked_with_their_deciding_cells(cli):

@@ -9,9 +9,10 @@ from deepresearch.learn.overview import report_state
 from deepresearch.model.cell import Cell, Doubt
 from deepresearch.model.plan import Field
 from deepresearch.report.cells import report_cell
-from deepresearch.report.display import name_label, written_value
-from deepresearch.report.sorting import sort_keys
-from deepresearch.report.table import Unreachable, build_table, has_digest
+from deepresearch.report.html.columns import column_of
+from deepresearch.report.rows import Unreachable
+from deepresearch.report.table import build_table, has_digest
+from deepresearch.report.values import name_label, written_value
 from deepresearch.report.write import render, write_report
 from report.samples import FIELDS, answered, judged, money, random_run, record
 from support.plans import write_run
@@ -68,9 +69,9 @@ def test_a_value_is_written_as_people_write_it(field, value, expected):
 )
 def test_imported_text_is_sorted_by_its_figures(ordered):
     entries = [report_cell(Field("x"), Cell(status="imported", value=text), text) for text in ordered[::-1]]
-    keys = sort_keys(entries)
-    assert len({kind for kind, _ in keys.values()}) == 1
-    assert sorted(keys, key=keys.get) == ordered
+    order = column_of(Field("x"), entries).order
+    assert {group for group, _ in order.values()} == {0}
+    assert sorted(order, key=order.get) == ordered
 
 
 def test_a_reader_gets_the_cause_without_the_operators_advice():

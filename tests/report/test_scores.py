@@ -7,8 +7,7 @@ from msgspec import structs
 from openpyxl import load_workbook
 
 from deepresearch.model.cell import Cell, Doubt
-from deepresearch.report.decision import decisive_cells, headline
-from deepresearch.report.ranking import rank
+from deepresearch.report.decision import headline
 from deepresearch.report.table import build_table
 from deepresearch.report.write import render
 from report.samples import FIELDS, answered, judged, money, record
@@ -29,11 +28,11 @@ def compared(criteria, **items):
 
 
 def scores(table):
-    return [(item.row.label, item.rank_text, item.score_text) for item in rank(table)]
+    return [(item.row.label, item.rank_text, item.score_text) for item in table.ranking]
 
 
 def decisive(table):
-    return {(cell.row.label, cell.entry.field.name) for cell in decisive_cells(rank(table))}
+    return {(cell.row.label, cell.entry.field.name) for cell in table.decisive}
 
 
 def confirmed(value):
@@ -59,7 +58,7 @@ def test_a_score_is_a_weighted_mean_and_an_unknown_cell_gives_a_range():
 def test_ties_share_a_rank_with_or_without_preferences():
     items = {"Last": {"gpu": False}, "B": {"gpu": True}, "A": {"gpu": True}}
     for criteria in ({"prefer": [GPU]}, {"nice": ["gpu = yes"]}, {"must": ["gpu = yes"]}):
-        ranking = rank(compared(criteria, **items))
+        ranking = compared(criteria, **items).ranking
         assert [(item.row.label, item.rank) for item in ranking] == [("B", 1), ("A", 1), ("Last", 3)]
         assert headline(ranking).startswith("B, A tie for first place")
 
@@ -154,7 +153,7 @@ def test_filling_in_the_cells_that_are_not_named_never_changes_who_can_win():
         for name, values in items.items():
             record(run, name, **{field: confirmed(value) for field, value in values.items()})
         table = build_table(run)
-        return {item.row.label for item in rank(table) if item.rank == 1 and item.outcome != "fail"}, table
+        return {item.row.label for item in table.ranking if item.rank == 1 and item.outcome != "fail"}, table
 
     def drawn():
         return {name: {field: rng.choice(values) for field, values in choices.items()} for name in "ABC"}

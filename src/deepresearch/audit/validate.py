@@ -23,9 +23,10 @@ from deepresearch.model.cell import SETTLED, Cell
 from deepresearch.model.plan import FIELDS, OUTLINE, Field
 from deepresearch.model.sites import allowed_sites
 from deepresearch.report.ranking import criteria_findings
+from deepresearch.report.table import column_findings, stray_findings
 from deepresearch.runs.foreign_files import load_foreign, result_files, scan_results
 from deepresearch.runs.renamed_fields import renamed_field_findings
-from deepresearch.runs.results import HOW_TO_FIX, Result, read_own_result, read_result, stray_results
+from deepresearch.runs.results import HOW_TO_FIX, Result, read_own_result, read_result
 from deepresearch.runs.run import INDEX, Run, find_runs, project_of, runs_under
 from deepresearch.runs.schemas import schema_violations
 from deepresearch.runs.size import plan_size
@@ -131,12 +132,8 @@ def _pairing_findings(run: Run, library: ModuleLibrary) -> Iterator[Finding]:
     yield from _items_without_sites(run, library)
     yield from criteria_findings(run)
     yield from renamed_field_findings(run, _readable_cells(run))
-    for name in run.outline.columns:
-        try:
-            run.field_set.field(name)
-        except UsageError as error:
-            line = yaml_lines(path).at("columns").line
-            yield Finding("warning", error.code, str(path), line, f"In `columns`: {error.message}")
+    for finding in column_findings(run):
+        yield replace(finding, line=yaml_lines(path).at("columns").line)
     for warning in plan_size(run).warnings:
         yield Finding("warning", "large_plan", str(path), None, warning)
 
@@ -199,28 +196,17 @@ def _result_findings(run: Run) -> Iterator[Finding]:
     except FileError:
         fields = []
     try:
-        files, strays = scan_results(run), set(stray_results(run))
+        files, strays = scan_results(run), stray_findings(run)
     except FileError as error:
         yield error.finding
         for path in result_files(run.path("results")):
             yield from _file_findings(path, run, fields)
         return
+    stray_files = {finding.file for finding in strays}
     for path in files.ours:
-        yield from _file_findings(path, run, () if path in strays else fields)
+        yield from _file_findings(path, run, () if str(path) in stray_files else fields)
     yield from (file.error.finding for file in (*files.matched.values(), *files.unmatched) if file.error)
-    item_ids = {file.path: item_id for item_id, file in files.matched.items()}
-    for path in strays:
-        yield Finding("warning", "stray_result", str(path), None, _why_stray(path, item_ids.get(path)))
-
-
-def _why_stray(path: Path, item_id: str | None) -> str:
-    if item_id:
-        return f"{path.name} is not shown, since that item is in {item_id}.json. Delete or move one of them."
-    if path.is_dir():
-        return f"The files in {path.name}/ are not shown. If they are results, move them up into results/."
-    if has_our_mark(path):
-        return f'{path.name} belongs to no item. If you renamed its item, give that "id: {path.stem}".'
-    return f"{path.name} is not shown, since it matches no single item. Rename it after its item, or move it."
+    yield from strays
 
 
 def _file_findings(path: Path, run: Run, fields: Sequence[Field]) -> Iterator[Finding]:

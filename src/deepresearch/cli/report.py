@@ -59,7 +59,6 @@ def report(
     """
     from deepresearch.learn.index import update_index_or_warn
     from deepresearch.report.json_report import decisive_data
-    from deepresearch.report.ranking import rank
     from deepresearch.report.table import build_table
     from deepresearch.report.write import FORMATS, check_format, render, report_findings, save
 
@@ -101,7 +100,7 @@ def report(
         _print_report(content, format, as_json)
     else:
         receipt = {"file": path, "format": format, "backup": backup, "cells": table.counts}
-        receipt |= {"problems": problems, "could_change_winner": decisive_data(rank(table))}
+        receipt |= {"problems": problems, "could_change_winner": decisive_data(table)}
         if show_table and not as_json:
             from deepresearch.report.terminal import print_table
 

@@ -48,8 +48,8 @@ def contradicts(field: Field, theirs: str, value: object) -> bool:
         return False
     if (said := _truth(theirs)) is not None and (isinstance(value, bool) or _truth(ours) is not None):
         return said != _truth(ours)
-    if quantity(field, value):
-        return not _is_same_quantity(field, theirs, value)
+    if measured := quantity(field, value):
+        return not _is_same_quantity(field, theirs, value, Decimal(str(measured.amount)))
     if field.type in ("number", "money"):  # "unlimited" or "none", which has other spellings.
         with suppress(Refused):
             return parse_value(field, theirs) != value
@@ -79,11 +79,7 @@ def _amounts(text: str) -> list[Amount]:
     return [amount for amount in amounts if amount.values and (amount.certain or not any(amount.values))]
 
 
-def _is_same_quantity(field: Field, theirs: str, value: object) -> bool:
-    measured = quantity(field, value)
-    if not measured:
-        return False
-    figure = Decimal(str(measured.amount))
+def _is_same_quantity(field: Field, theirs: str, value: object, figure: Decimal) -> bool:
     money = value if isinstance(value, dict) else {}
     # The field's type may have changed since the value was recorded.
     ours = as_amount(replace(field, type="money" if money else "number"), value)
@@ -111,9 +107,8 @@ def _rounds_to(figure: Decimal, amount: Amount) -> bool:
     """45,230 is 45K, and 24.99 is 25."""
     for written in amount.values:
         decimals = -min(0, int((written / amount.scale).normalize().as_tuple().exponent))
-        if abs(figure - written) * 2 < Decimal(amount.scale).scaleb(-decimals) and bool(figure) == bool(
-            written
-        ):
+        is_near = abs(figure - written) * 2 < Decimal(amount.scale).scaleb(-decimals)
+        if is_near and bool(figure) == bool(written):
             return True
     return False
 

@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from deepresearch.model.cell import SETTLED, Cell, Evidence, Trust
 from deepresearch.model.plan import Field
 from deepresearch.report.agreement import contradicted_import
-from deepresearch.report.display import field_label, written_date, written_value
-from deepresearch.report.values import value_text
+from deepresearch.report.values import field_label, value_text, written_date, written_value
 
 TRUST = {
     "confirmed": "a second reader agreed with it, or the program took it from an API",
@@ -19,6 +18,7 @@ TRUST = {
 # Tables leave the commonest words out, so that the warnings stand out.
 CONFIRMED_SIGN = "✓"
 TRUST_KEY = f"An answer with {CONFIRMED_SIGN} is confirmed, and one with no mark is quoted."
+TRUST_CAUTION = "A real quote may still not mean what the answer says, and a page may be wrong."
 LEGEND = {
     "inferred": "a judgement, or a value computed from quoted figures",
     "corrected": "set by a person, with no quote checked",
@@ -66,6 +66,8 @@ class ReportCell:
     text: str  # The value in words, or "" where there is none.
     marks: tuple[str, ...]  # Keys of LEGEND.
     trust: Trust | None
+    gap_reason: str  # Why it has no value, or "" if it has one.
+    unreadable: bool = False  # Its result file can't be read, so it only looks open.
 
     @property
     def label(self) -> str:
@@ -114,21 +116,16 @@ class ReportCell:
     @property
     def gap_text(self) -> str:
         """The gap as a table shows it, where "open" could be read as an answer."""
+        if self.unreadable:
+            return "unreadable"
         return "—" if self.cell.status == "open" else self.gap
 
     @property
-    def gap_reason(self) -> str:
-        cell = self.cell
-        if self.field.manual:
-            return "your own column"
-        if cell.status == "open":
-            return f"reopened: {cell.reason}" if cell.reason else "not researched yet"
-        if cell.status == "not_found":
-            return _why_not_found(cell)
-        return cell.note
+    def urls(self) -> list[str]:
+        return list(dict.fromkeys(piece.url for piece in self.cell.all_evidence))
 
     @property
-    def doubt(self) -> str | None:
+    def weakness(self) -> str | None:
         """Why no decision or claim may rest on this cell, or None if one may."""
         if self.cell.status not in SETTLED:
             return self.gap or self.cell.status
@@ -158,7 +155,7 @@ class ReportCell:
         return contradicted_import(self.field, self.cell) if "contradicts yours" in self.marks else ""
 
     @property
-    def confirmed(self) -> str:
+    def refreshed_on(self) -> str:
         """The day of the last refresh, if that is later than the day the pages were read."""
         confirmed = day(self.cell.confirmed_at)
         read = (day(piece.fetched_at) for piece in self.cell.all_evidence)
@@ -199,8 +196,8 @@ class ReportCell:
             finding = "agreed" if only_agreed else _VERDICTS[verdict.verdict]
             found = f"{finding} ({written_date(day(verdict.at))})"
             remarks.append(("Review", f"{found}: {verdict.reason}" if verdict.reason else found))
-        if self.confirmed:
-            remarks.append(("Refreshed", f"the quotes still stood on {written_date(self.confirmed)}"))
+        if self.refreshed_on:
+            remarks.append(("Refreshed", f"the quotes still stood on {written_date(self.refreshed_on)}"))
         return [(label, text) for label, text in remarks if text]
 
     @property
@@ -221,7 +218,8 @@ class ReportCell:
 
 
 def report_cell(field: Field, cell: Cell, anchor: str) -> ReportCell:
-    return ReportCell(field, cell, anchor, cell_text(field, cell), _marks(field, cell), cell.trust)
+    text, marks = cell_text(field, cell), _marks(field, cell)
+    return ReportCell(field, cell, anchor, text, marks, cell.trust, _gap_reason(field, cell))
 
 
 def cell_text(field: Field, cell: Cell, write: Callable[[Field, object], str] = value_text) -> str:
@@ -265,6 +263,16 @@ def _marks(field: Field, cell: Cell) -> tuple[str, ...]:
     marks = {cell.status, *(mark for mark in applies if applies[mark])}
     marks.update(_MARKS_BY_ORIGIN.get(piece.rung, "") for piece in evidence)
     return tuple(mark for mark in LEGEND if mark in marks)
+
+
+def _gap_reason(field: Field, cell: Cell) -> str:
+    if cell.status not in GAPS:
+        return ""
+    if field.manual:
+        return "your own column"
+    if cell.status == "open":
+        return f"reopened: {cell.reason}" if cell.reason else "not researched yet"
+    return _why_not_found(cell) if cell.status == "not_found" else cell.note
 
 
 def _why_not_found(cell: Cell) -> str:

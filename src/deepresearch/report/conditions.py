@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from deepresearch.base.errors import Refused, UsageError
@@ -14,10 +14,9 @@ from deepresearch.gate.quotes import find_quote, same_words
 from deepresearch.gate.values import parse_value
 from deepresearch.model.answers import NONE, UNLIMITED, options_of
 from deepresearch.model.field_types import field_type
-from deepresearch.model.plan import Field, FieldSet
+from deepresearch.model.plan import Criterion, Field, FieldSet
 from deepresearch.report.cells import ReportCell
-from deepresearch.report.display import field_label
-from deepresearch.report.values import quantity, value_text
+from deepresearch.report.values import field_label, quantity, value_text
 
 _SIGN = re.compile(
     r"<=|>=|!=|==|[<>=≤≥≠]|(?<=\s)(?:is not|is in|is|not in|in|contains|does not contain)(?=\s|$)",
@@ -52,13 +51,13 @@ class Condition:
     unwanted: bool = False  # It is listed under `avoid`.
 
     def test(self, entry: ReportCell) -> bool | str:
-        """Return whether a cell meets the condition, or else why it can't settle that."""
+        """Return whether a cell passes, or else why it can't settle that. Under `avoid`, meeting it fails."""
         try:
-            return entry.doubt or self.is_met_by(entry.cell.value)
+            return entry.weakness or self._is_met_by(entry.cell.value) != self.unwanted
         except Incomparable as obstacle:
             return obstacle.message
 
-    def is_met_by(self, value: object) -> bool:
+    def _is_met_by(self, value: object) -> bool:
         """Raise Incomparable where the value can't settle it."""
         if self.sign == "contains":
             met = all(_contains(value, word) for word in self.wanted)
@@ -82,6 +81,25 @@ class Condition:
         met = [any(same_words(name, one) for one in self.wanted) != self.negated for name in options.names]
         # For something to avoid, one option is enough to meet it under AND, and a choice escapes it.
         return all(met) if (options.joiner == "AND") != self.unwanted else any(met)
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """What one criterion or preference makes of one item."""
+
+    wording: str  # The criterion or the preference, for a reader.
+    entry: ReportCell | None  # The deciding cell. There is none where the plan's line can't be read.
+    why: str | None  # Why nothing could be decided.
+
+    @property
+    def text(self) -> str:
+        """The deciding value, and why it decides nothing where that is so."""
+        value = self.entry.shown if self.entry else ""
+        return f"{value} ({self.why})" if value and self.why else value or self.why or ""
+
+
+def read_criterion(criterion: Criterion, fields: Sequence[Field]) -> Condition:
+    return replace(read_condition(criterion.condition, fields), unwanted=criterion.kind == "avoid")
 
 
 def read_condition(text: str, fields: Sequence[Field]) -> Condition:

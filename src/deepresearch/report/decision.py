@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from heapq import nlargest
 from typing import NamedTuple
 
 from deepresearch.base.text import counted, listed, one_line
 from deepresearch.report.cells import ReportCell
-from deepresearch.report.ranking import CriterionResult, RankedItem
+from deepresearch.report.conditions import Judgement
+from deepresearch.report.ranking import RankedItem, Standing
+from deepresearch.report.rows import Row
 from deepresearch.report.scores import PartScore
-from deepresearch.report.table import Row
 
-_Standing = tuple[int, float, int]
-_OUT: _Standing = (0, 0, 0)  # An item that fails can't win, whatever its score.
+_OUT: Standing = (0, 0, 0)  # An item that fails can't win, whatever its score.
 _MAX_VALUE = 80  # Characters.
 _UNMET = {
     ("must", "fail"): "Fails",
@@ -33,13 +33,9 @@ class DecisiveCell(NamedTuple):
     why: str  # Such as "not found", "doubted" or "quoted, not confirmed".
 
 
-def winners(ranking: Sequence[RankedItem]) -> list[RankedItem]:
-    return [item for item in ranking if item.rank == 1 and item.outcome != "fail"]
-
-
 def headline(ranking: Sequence[RankedItem]) -> str:
     """Say in a sentence who comes first."""
-    first = winners(ranking)
+    first = [item for item in ranking if item.rank == 1 and item.outcome != "fail"]
     if not first:
         return "Every item fails the criteria." if ranking else ""
     names = listed((item.row.label for item in first), 5)
@@ -52,13 +48,12 @@ def headline(ranking: Sequence[RankedItem]) -> str:
 
 def reasons(item: RankedItem) -> list[str]:
     """Say why an item stands where it does, in sentences. None of them depends on the weights."""
-    required = [result for result in item.results if result.criterion.kind != "nice"]
     said = [
         f"{_UNMET[result.criterion.kind, result.outcome]} “{result.wording}”: {_value(result)}."
         for result in item.unmet
     ]
-    if required and item.outcome == "pass":
-        limited = [_named(result) for result in required if result.entry and result.entry.cell.caveat]
+    if item.required and item.outcome == "pass":
+        limited = [_named(result) for result in item.required if result.entry and result.entry.cell.caveat]
         said.append(
             "Meets every requirement" + (f", with a caveat on {listed(limited)}." if limited else ".")
         )
@@ -66,7 +61,7 @@ def reasons(item: RankedItem) -> list[str]:
     for part in item.parts:
         groups[_strength(part)].append(_named(part))
     said += [f"{name} on {', '.join(dict.fromkeys(parts))}." for name, parts in groups.items() if parts]
-    if nice := [result for result in item.results if result.criterion.kind == "nice"]:
+    if nice := item.nice:
         had = ", ".join(_named(result) for result in nice if result.outcome == "pass")
         said.append(f"Has {item.nice_count} of {counted(len(nice), 'nice-to-have')}{had and f': {had}'}.")
         if unknown := [_named(result) for result in nice if result.outcome == "unknown"]:
@@ -103,20 +98,15 @@ def decisive_cells(ranking: Sequence[RankedItem]) -> list[DecisiveCell]:
     return sorted(cells, key=lambda cell: not cell.unknown)
 
 
-def _judgements(item: RankedItem) -> Iterator[CriterionResult | PartScore]:
-    yield from item.results
-    yield from item.parts
-
-
 def _entries(item: RankedItem) -> dict[str, ReportCell]:
-    return {one.entry.field.name: one.entry for one in _judgements(item) if one.entry}
+    return {one.entry.field.name: one.entry for one in item.judgements if one.entry}
 
 
 def _unknown_cells(item: RankedItem) -> dict[str, str]:
-    return {one.entry.field.name: one.why for one in _judgements(item) if one.entry and one.why}
+    return {one.entry.field.name: one.why for one in item.judgements if one.entry and one.why}
 
 
-def _supposing(item: RankedItem, names: Collection[str], good: bool) -> _Standing:
+def _supposing(item: RankedItem, names: Collection[str], good: bool) -> Standing:
     """Return where an item would stand if these fields turned out as well, or as badly, as they can."""
     results = tuple(
         replace(result, outcome="pass" if good else "fail")
@@ -140,7 +130,7 @@ def _outdone(item: RankedItem) -> RankedItem:
     return replace(item, parts=tuple(parts))
 
 
-def _best_of_the_others(standings: Sequence[_Standing]) -> Callable[[int], _Standing]:
+def _best_of_the_others(standings: Sequence[Standing]) -> Callable[[int], Standing]:
     top_two = nlargest(2, range(len(standings)), key=standings.__getitem__)
     return lambda own: next((standings[at] for at in top_two if at != own), _OUT)
 
@@ -151,11 +141,11 @@ def _strength(part: PartScore) -> str:
     return "Strong" if part.low >= 2 / 3 else "Middling" if part.low > 1 / 3 else "Weak"
 
 
-def _named(one: CriterionResult | PartScore) -> str:
+def _named(one: Judgement) -> str:
     return f"{one.entry.label if one.entry else one.wording} ({_value(one)})"
 
 
-def _value(one: CriterionResult | PartScore) -> str:
+def _value(one: Judgement) -> str:
     entry = one.entry
     said = [one_line(entry.written, _MAX_VALUE), entry.qualifier, one.why] if entry else [one.why]
     return "; ".join(filter(None, said))

@@ -3,24 +3,23 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
 from typing import Any
 
 import msgspec
 
 from deepresearch.base.json_files import FORMAT
 from deepresearch.report.cells import ReportCell, text_with_caveat
-from deepresearch.report.decision import decisive_cells, reasons
-from deepresearch.report.display import field_label
-from deepresearch.report.ranking import RankedItem, rank
-from deepresearch.report.table import Row, Table, data_digest
+from deepresearch.report.decision import reasons
+from deepresearch.report.ranking import RankedItem
+from deepresearch.report.rows import Row
+from deepresearch.report.table import Table, data_digest
+from deepresearch.report.values import field_label
 
 _BOOKKEEPING = ("attempt", "definition", "seal", "verdict", "history", "doubts")
 
 
 def render_json(table: Table) -> bytes:
     """The text is ASCII, so no locale and no terminal can misread it. Each item takes one line."""
-    ranking = rank(table)
     head = {
         "format": FORMAT,
         "digest": data_digest(table),
@@ -29,8 +28,8 @@ def render_json(table: Table) -> bytes:
         "summary": table.summary,
         "counts": table.counts,
         "trust": table.trust_counts,
-        "ranking": [_ranked_item(ranked) for ranked in ranking],
-        "could_change_winner": decisive_data(ranking),
+        "ranking": [_ranked_item(ranked) for ranked in table.ranking],
+        "could_change_winner": decisive_data(table),
         "problems": table.problems,
         "fields": [
             {
@@ -87,10 +86,10 @@ def _ranked_item(ranked: RankedItem) -> dict[str, Any]:
     }
 
 
-def decisive_data(ranking: Sequence[RankedItem]) -> list[dict[str, Any]]:
+def decisive_data(table: Table) -> list[dict[str, Any]]:
     return [
         {"id": row.item.id, "name": row.item.name, "field": entry.field.name, "unknown": unknown, "why": why}
-        for row, entry, unknown, why in decisive_cells(ranking)
+        for row, entry, unknown, why in table.decisive
     ]
 
 
@@ -98,14 +97,14 @@ def _item(row: Row) -> dict[str, Any]:
     return {
         "id": row.item.id,
         "name": row.item.name,
-        "cells": {entry.field.name: _cell(row, entry) for entry in row.all_entries},
+        "cells": {entry.field.name: _cell(entry) for entry in row.all_entries},
         "undeclared": [entry.field.name for entry in row.extras],
         "sources": row.sources,
         "unreachable": [page._asdict() for page in row.unreachable],
     }
 
 
-def _cell(row: Row, entry: ReportCell) -> dict[str, Any]:
+def _cell(entry: ReportCell) -> dict[str, Any]:
     cell, earlier = entry.cell, entry.earlier
     stored = msgspec.to_builtins(msgspec.structs.replace(cell, history=()))
     shown: dict[str, Any] = {
@@ -119,7 +118,7 @@ def _cell(row: Row, entry: ReportCell) -> dict[str, Any]:
     }
     shown |= {key: value for key, value in stored.items() if key not in _BOOKKEEPING}
     if entry.gap:
-        shown["gap"] = row.gap_reason(entry)
+        shown["gap"] = entry.gap_reason
     if "outdated" in entry.marks:
         shown["outdated"] = True
     if cell.standing_verdict:

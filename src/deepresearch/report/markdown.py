@@ -11,23 +11,21 @@ from deepresearch.base.json_files import FORMAT
 from deepresearch.base.text import counted, digest, unix_lines
 from deepresearch.base.urls import host_of, url_key
 from deepresearch.model.cell import Evidence
-from deepresearch.model.plan import Field
+from deepresearch.model.plan import FieldSet
 from deepresearch.report.cells import ReportCell, provenance
-from deepresearch.report.display import name_label, written_value
 from deepresearch.report.escape import block, inline, label, link, web_link
 from deepresearch.report.markdown_tables import (
     comparison_blocks,
     criteria_blocks,
-    first_columns,
     in_brackets,
     item_link,
     legend_blocks,
     ranking_blocks,
 )
-from deepresearch.report.ranking import rank
-from deepresearch.report.summary import cited_cell, parse_summary, to_markdown
-from deepresearch.report.table import Row, Table, data_digest
-from deepresearch.report.values import value_outline
+from deepresearch.report.rows import Row
+from deepresearch.report.summary_markup import cited_cell, parse_summary, to_markdown
+from deepresearch.report.table import Table, data_digest
+from deepresearch.report.values import category_label, value_outline, written_value
 
 # A report's last line. `data` shows when the report is behind, and `text` when a person has edited it.
 _STAMP = re.compile(r"\n<!-- deepresearch report, format \d+, data (?P<data>\w+), text (?P<text>\w+) -->")
@@ -41,7 +39,7 @@ class ReportStamp(NamedTuple):
 
 def render_markdown(table: Table, columns: Sequence[str] = ()) -> bytes:
     """`columns` names the fields of a comparison's first table."""
-    blocks = _brief(table) if table.outline.question else _comparison(table, first_columns(table, columns))
+    blocks = _brief(table) if table.outline.question else _comparison(table, columns)
     text = "\n\n".join(filter(None, blocks))
     stamp = f"deepresearch report, format {FORMAT}, data {data_digest(table)}, text {digest(text, 8)}"
     return f"{text}\n\n<!-- {stamp} -->\n".encode()
@@ -59,18 +57,18 @@ def stamp_in(report: str) -> ReportStamp | None:
     return ReportStamp(stamp["data"], edited=digest(text, 8) != stamp["text"])
 
 
-def _comparison(table: Table, columns: Sequence[Field]) -> Iterator[str]:
+def _comparison(table: Table, columns: Sequence[str]) -> Iterator[str]:
     """Yield the report's blocks."""
-    ranking = rank(table)
+    first = list(dict.fromkeys(map(FieldSet(table.fields).field, columns))) or table.first_columns
     yield f"# {label(table.outline.topic)}"
     yield block(table.outline.purpose)
     yield _coverage(table)
     yield from _files_left_out(table)
     yield from _summary(table, _cell_link)
-    yield from ranking_blocks(ranking)
-    yield from comparison_blocks(table, ranking, columns)
+    yield from ranking_blocks(table)
+    yield from comparison_blocks(table, first)
     yield from legend_blocks(table)
-    yield from criteria_blocks(table, ranking)
+    yield from criteria_blocks(table)
     if table.rows:
         yield "## Items"
     for row in table.rows:
@@ -92,7 +90,7 @@ def _brief(table: Table) -> Iterator[str]:
         yield f"{_anchor(row.anchor)}\n\n## {label(row.label)}"
         yield block(row.item.description)
         for entry in row.all_entries:
-            yield "\n".join(_cell_lines(row, entry, sources.of_quote))
+            yield "\n".join(_cell_lines(entry, sources.of_quote))
         yield from _listed_sources(row)
     yield from _gaps(table)
     yield "## Sources"
@@ -148,8 +146,8 @@ def _item(row: Row) -> Iterator[str]:
         categories.setdefault(entry.field.category, []).append(entry)
     for category, entries in categories.items():
         if category or len(categories) > 1:
-            yield f"#### {label(name_label(category or 'Other'))}"
-        yield "\n".join(line for entry in entries for line in _cell_lines(row, entry, _source))
+            yield f"#### {label(category_label(category))}"
+        yield "\n".join(line for entry in entries for line in _cell_lines(entry, _source))
     yield from _listed_sources(row)
 
 
@@ -167,11 +165,11 @@ def _anchor(anchor: str) -> str:
     return f'<a id="{anchor}"></a>'
 
 
-def _cell_lines(row: Row, entry: ReportCell, cite: _CiteQuote) -> Iterator[str]:
+def _cell_lines(entry: ReportCell, cite: _CiteQuote) -> Iterator[str]:
     """Yield a cell as a list item, with its evidence and remarks nested under it."""
     cell, outline = entry.cell, value_outline(entry.field, entry.cell.value)
     if entry.gap:
-        answer = f"*{entry.gap}* ({inline(row.gap_reason(entry))})"
+        answer = f"*{entry.gap}* ({inline(entry.gap_reason)})"
     elif outline:
         answer = inline(entry.qualifier)  # The value follows as a nested list.
     else:

@@ -5,32 +5,23 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from math import ceil
 
-from deepresearch.base.errors import Finding, UsageError
-from deepresearch.model.plan import OUTLINE, Field, FieldSet
-from deepresearch.report.cells import CONFIRMED_SIGN, TRUST, TRUST_KEY, ReportCell
-from deepresearch.report.decision import decisive_cells, headline, reasons
-from deepresearch.report.display import field_label, name_label
+from deepresearch.model.plan import Field
+from deepresearch.report.cells import CONFIRMED_SIGN, TRUST_CAUTION, TRUST_KEY, ReportCell
+from deepresearch.report.decision import headline, reasons
 from deepresearch.report.escape import block, inline, label
-from deepresearch.report.ranking import RANKING_RULE, SCORING_RULE, CriterionResult, RankedItem
+from deepresearch.report.ranking import RANKING_RULE, SCORING_RULE, CriterionResult
+from deepresearch.report.rows import Row
 from deepresearch.report.scores import PartScore
-from deepresearch.report.table import Row, Table
+from deepresearch.report.table import Table
+from deepresearch.report.values import category_label, field_label
 
 _MAX_COLUMNS = 6
 _MAX_CELL_TEXT = 60  # Characters.
 _MAX_DECISIVE = 20
 
 
-def first_columns(table: Table, asked: Sequence[str]) -> list[Field]:
-    """Return the fields asked for, or else the outline's `columns`."""
-    declared = FieldSet(table.fields)
-    return list(dict.fromkeys([declared.field(name) for name in asked] or _outline_columns(table)[0]))
-
-
-def column_findings(table: Table) -> list[Finding]:
-    return _outline_columns(table)[1]
-
-
-def ranking_blocks(ranking: Sequence[RankedItem]) -> Iterator[str]:
+def ranking_blocks(table: Table) -> Iterator[str]:
+    ranking, cells = table.ranking, table.decisive
     if not ranking:
         return
     yield "## Ranking"
@@ -41,7 +32,6 @@ def ranking_blocks(ranking: Sequence[RankedItem]) -> Iterator[str]:
         + inline(" ".join(reasons(item)))
         for item in ranking
     )
-    cells = decisive_cells(ranking)
     if not cells:
         yield "No unknown or unconfirmed cell could change the winner."
         return
@@ -55,14 +45,14 @@ def ranking_blocks(ranking: Sequence[RankedItem]) -> Iterator[str]:
     yield "\n".join(lines)
 
 
-def comparison_blocks(table: Table, ranking: Sequence[RankedItem], first: Sequence[Field]) -> Iterator[str]:
+def comparison_blocks(table: Table, first: Sequence[Field]) -> Iterator[str]:
     """Yield a table of the `first` fields, if any, and then every field by its category."""
     yield "## Comparison"
-    rows = [item.row for item in ranking] or table.rows
+    rows = table.rows_by_rank
     if not rows:
         yield "The outline has no items yet."
         return
-    order = "The rows are in order of rank. " if ranking else ""
+    order = "The rows are in order of rank. " if table.ranking else ""
     yield f"{order}Each answer links to its evidence. {table.dash_note}".rstrip()
     categories: dict[str, list[Field]] = {}
     for field in table.fields:
@@ -73,29 +63,30 @@ def comparison_blocks(table: Table, ranking: Sequence[RankedItem], first: Sequen
         yield _descriptions([field for field in first if not field.category])
     for category, fields in categories.items():
         if category or first or len(categories) > 1:
-            yield f"### {label(name_label(category or 'Other'))}"
+            yield f"### {label(category_label(category))}"
         size = ceil(len(fields) / ceil(len(fields) / _MAX_COLUMNS))
         for start in range(0, len(fields), size):
             yield _field_table(rows, fields[start : start + size])
             yield _descriptions(fields[start : start + size])
 
 
-def criteria_blocks(table: Table, ranking: Sequence[RankedItem]) -> Iterator[str]:
+def criteria_blocks(table: Table) -> Iterator[str]:
+    ranking = table.ranking
     if not ranking:
         return
     yield "## Criteria"
     if table.outline.criteria:
-        header = [label(f"{result.criterion.kind}: {result.wording}") for result in ranking[0].results]
+        header = [label(result.heading) for result in ranking[0].results]
         rows = [
-            [item_link(item.row), f"**{item.outcome}**", *map(_criterion_cell, item.results)]
+            [item_link(item.row), f"**{item.outcome}**", *map(_judgement_cell, item.results)]
             for item in ranking
         ]
         yield _markdown_table(["Item", "Outcome", *header], rows)
         yield RANKING_RULE
     if table.outline.preferences:
-        header = [label(f"{part.wording} (weight {part.preference.weight})") for part in ranking[0].parts]
+        header = [label(part.heading) for part in ranking[0].parts]
         rows = [
-            [item_link(item.row), item.rank_text, f"**{item.score_text}**", *map(_part_cell, item.parts)]
+            [item_link(item.row), item.rank_text, f"**{item.score_text}**", *map(_judgement_cell, item.parts)]
             for item in ranking
         ]
         yield _markdown_table(["Item", "Rank", "Score", *header], rows)
@@ -104,10 +95,8 @@ def criteria_blocks(table: Table, ranking: Sequence[RankedItem]) -> Iterator[str
 
 def legend_blocks(table: Table) -> Iterator[str]:
     if table.trust_counts:
-        key = "" if table.outline.question else f"{TRUST_KEY} "
-        yield f"{key}A real quote may still not mean what the answer says, and a page may be wrong."
-    meanings = {trust: TRUST[trust] for trust in table.trust_counts} | table.legend
-    yield "\n".join(f"- *{word}*: {meaning}" for word, meaning in meanings.items())
+        yield TRUST_CAUTION if table.outline.question else f"{TRUST_KEY} {TRUST_CAUTION}"
+    yield "\n".join(f"- *{word}*: {meaning}" for word, meaning in table.legend.items())
 
 
 def item_link(row: Row) -> str:
@@ -116,16 +105,6 @@ def item_link(row: Row) -> str:
 
 def in_brackets(words: Sequence[str]) -> str:
     return f" *({', '.join(words)})*" if words else ""
-
-
-def _outline_columns(table: Table) -> tuple[list[Field], list[Finding]]:
-    fields, findings = [], []
-    for name in table.outline.columns:
-        try:
-            fields.append(FieldSet(table.fields).field(name))
-        except UsageError as error:
-            findings.append(Finding("warning", error.code, OUTLINE, None, f"In `columns`: {error.message}"))
-    return fields, findings
 
 
 def _field_table(rows: Sequence[Row], fields: Sequence[Field]) -> str:
@@ -154,15 +133,9 @@ def _table_cell(entry: ReportCell) -> str:
     return value + limits + sign + in_brackets(entry.warnings)
 
 
-def _criterion_cell(result: CriterionResult) -> str:
-    return f"{result.outcome}: {_deciding_cell(result.entry, result.why)}"
-
-
-def _part_cell(part: PartScore) -> str:
-    return f"{part.points}: {_deciding_cell(part.entry, part.why)}"
-
-
-def _deciding_cell(entry: ReportCell | None, why: str | None) -> str:
-    if not entry:
-        return why or ""
-    return _table_cell(entry) + (f" ({label(why)})" if why and not entry.doubt else "")
+def _judgement_cell(one: CriterionResult | PartScore) -> str:
+    if not one.entry:
+        return f"{one.grade}: {one.why}"
+    # The table's own text for a gap or a weak value already says why it decides nothing.
+    why = f" ({label(one.why)})" if one.why and not one.entry.weakness else ""
+    return f"{one.grade}: {_table_cell(one.entry)}{why}"

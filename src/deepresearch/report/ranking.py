@@ -8,14 +8,15 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from deepresearch.base.errors import Finding, UsageError
-from deepresearch.model.plan import OUTLINE, Criterion, Field, Preference
+from deepresearch.model.plan import OUTLINE, Criterion, Field, Outline, Preference
 from deepresearch.report.cells import ReportCell
-from deepresearch.report.conditions import read_condition
+from deepresearch.report.conditions import Judgement, read_criterion
+from deepresearch.report.rows import Row
 from deepresearch.report.scores import PartScore, part_scores, read_preference, weighted_score
-from deepresearch.report.table import Row, Table
 from deepresearch.runs.run import Run
 
 OUTCOMES = ("fail", "unknown", "pass")  # Worst first.
+Standing = tuple[int, float, int]  # The outcome, the score and the count of nice-to-haves.
 RANKING_RULE = (
     "An item fails if it misses a must-have or has something to avoid. "
     "Where a deciding cell is empty, doubted, unchecked or in another unit, the outcome is unknown."
@@ -28,18 +29,19 @@ SCORING_RULE = (
 
 
 @dataclass(frozen=True)
-class CriterionResult:
+class CriterionResult(Judgement):
     """One criterion on one item. Under `avoid`, pass means that the item doesn't have the thing."""
 
     criterion: Criterion
-    wording: str  # The condition, with its field's label.
     outcome: str
-    entry: ReportCell | None  # The deciding cell. A condition that can't be read has none.
-    why: str | None = None  # Why the outcome is unknown.
 
     @property
-    def text(self) -> str:
-        return value_and_why(self.entry, self.why)
+    def heading(self) -> str:
+        return f"{self.criterion.kind}: {self.wording}"
+
+    @property
+    def grade(self) -> str:
+        return self.outcome
 
 
 @dataclass(frozen=True)
@@ -50,28 +52,31 @@ class RankedItem:
     rank: int = 1  # Ties share one, and the next is skipped: 1, 1, 3.
     tied: bool = False
 
+    @property
+    def judgements(self) -> tuple[CriterionResult | PartScore, ...]:
+        return (*self.results, *self.parts)
+
+    @property
+    def required(self) -> list[CriterionResult]:
+        return [result for result in self.results if result.criterion.kind != "nice"]
+
+    @property
+    def nice(self) -> list[CriterionResult]:
+        return [result for result in self.results if result.criterion.kind == "nice"]
+
     @cached_property
     def outcome(self) -> str:
-        deciding = (result.outcome for result in self.results if result.criterion.kind != "nice")
-        return min(deciding, key=OUTCOMES.index, default="pass")
+        return min((result.outcome for result in self.required), key=OUTCOMES.index, default="pass")
 
     @property
     def unmet(self) -> list[CriterionResult]:
         """The results that keep the item from passing."""
-        return [
-            result
-            for result in self.results
-            if result.criterion.kind != "nice" and result.outcome == self.outcome != "pass"
-        ]
-
-    @property
-    def deciding(self) -> list[ReportCell]:
-        return [result.entry for result in self.unmet if result.entry]
+        return [result for result in self.required if result.outcome == self.outcome != "pass"]
 
     @property
     def nice_count(self) -> int:
         """How many nice-to-haves the item is known to have."""
-        return sum(result.outcome == "pass" for result in self.results if result.criterion.kind == "nice")
+        return sum(result.outcome == "pass" for result in self.nice)
 
     @property
     def score(self) -> float | None:
@@ -85,7 +90,7 @@ class RankedItem:
         return self._mean([part.low for part in self.parts]), self._mean([part.high for part in self.parts])
 
     @property
-    def standing(self) -> tuple[int, float, int]:
+    def standing(self) -> Standing:
         """What items are ordered by. Larger is better, and equal is a tie."""
         return OUTCOMES.index(self.outcome), self.score or 0, self.nice_count
 
@@ -102,31 +107,22 @@ class RankedItem:
         return weighted_score([part.preference.weight for part in self.parts], shares)
 
 
-def rank(table: Table) -> list[RankedItem]:
+def rank(outline: Outline, fields: Sequence[Field], rows: Sequence[Row]) -> list[RankedItem]:
     """Return the items, best first, with ties as they are listed. With no criteria, return none."""
-    outline, rows = table.outline, table.rows
     if not outline.criteria and not outline.preferences:
         return []
-    results = [_results(criterion, table.fields, rows) for criterion in outline.criteria]
+    results = [_results(criterion, fields, rows) for criterion in outline.criteria]
     items = [RankedItem(row, tuple(column[at] for column in results)) for at, row in enumerate(rows)]
     eligible = [item.outcome != "fail" for item in items]
-    parts = [part_scores(preference, table.fields, rows, eligible) for preference in outline.preferences]
+    parts = [part_scores(preference, fields, rows, eligible) for preference in outline.preferences]
     items = [replace(item, parts=tuple(column[at] for column in parts)) for at, item in enumerate(items)]
     items.sort(key=lambda item: item.standing, reverse=True)
     sizes = Counter(item.standing for item in items)
-    ranks: dict[tuple[int, float, int], int] = {}
+    ranks: dict[Standing, int] = {}
     return [
         replace(item, rank=ranks.setdefault(item.standing, place), tied=sizes[item.standing] > 1)
         for place, item in enumerate(items, 1)
     ]
-
-
-def value_and_why(entry: ReportCell | None, why: str | None) -> str:
-    """Return a deciding value, and why it decides nothing where that is so."""
-    value = entry.shown if entry else ""
-    if not why:
-        return value
-    return f"{value} ({why})" if value else why
 
 
 def criteria_findings(run: Run) -> list[Finding]:
@@ -135,7 +131,7 @@ def criteria_findings(run: Run) -> list[Finding]:
     for criterion in written:
         try:
             if isinstance(criterion, Criterion):
-                read_condition(criterion.condition, run.all_fields)
+                read_criterion(criterion, run.all_fields)
             else:
                 read_preference(criterion, run.all_fields)
         except UsageError as error:
@@ -149,17 +145,15 @@ def criteria_findings(run: Run) -> list[Finding]:
 
 def _results(criterion: Criterion, fields: Sequence[Field], rows: Sequence[Row]) -> list[CriterionResult]:
     try:
-        condition = replace(read_condition(criterion.condition, fields), unwanted=criterion.kind == "avoid")
+        condition = read_criterion(criterion, fields)
     except UsageError:
         why = "the condition can't be read"
-        return [CriterionResult(criterion, criterion.condition, "unknown", None, why)] * len(rows)
-    results = []
-    for row in rows:
-        entry = row.entries[condition.field.name]
-        met = condition.test(entry)
-        if isinstance(met, str):
-            results.append(CriterionResult(criterion, condition.wording, "unknown", entry, met))
-        else:
-            outcome = "fail" if met == (criterion.kind == "avoid") else "pass"
-            results.append(CriterionResult(criterion, condition.wording, outcome, entry))
-    return results
+        return [CriterionResult(criterion.condition, None, why, criterion, "unknown")] * len(rows)
+
+    def result(entry: ReportCell) -> CriterionResult:
+        passes = condition.test(entry)
+        if isinstance(passes, str):
+            return CriterionResult(condition.wording, entry, passes, criterion, "unknown")
+        return CriterionResult(condition.wording, entry, None, criterion, "pass" if passes else "fail")
+
+    return [result(row.entries[condition.field.name]) for row in rows]

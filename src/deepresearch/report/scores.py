@@ -17,10 +17,9 @@ from deepresearch.model.answers import NONE, UNLIMITED
 from deepresearch.model.field_types import field_type
 from deepresearch.model.plan import Field, FieldSet, Preference
 from deepresearch.report.cells import ReportCell
-from deepresearch.report.conditions import Incomparable, bad_criterion, read_condition
-from deepresearch.report.display import field_label
-from deepresearch.report.table import Row
-from deepresearch.report.values import Quantity, quantity
+from deepresearch.report.conditions import Incomparable, Judgement, bad_criterion, read_condition
+from deepresearch.report.rows import Row
+from deepresearch.report.values import Quantity, field_label, quantity
 
 # What the low and the high end are called, by how a type is compared.
 _ENDS = {
@@ -34,19 +33,20 @@ _CONVERTIBLE = re.compile(r"\b(?:minute|hour|day|week|month|quarter|year|[0-9][0
 
 
 @dataclass(frozen=True)
-class PartScore:
+class PartScore(Judgement):
     """One preference on one item. An unknown cell spans 0 to 1, and a known one has `low` equal to `high`."""
 
     preference: Preference
-    wording: str  # The preference, for a reader.
-    entry: ReportCell | None  # A preference that can't be read has none.
     low: float = 0
     high: float = 1
-    why: str | None = None  # Why it is unknown.
     provisional: bool = False  # It is the best value only because no other is known yet.
 
     @property
-    def points(self) -> str:
+    def heading(self) -> str:
+        return f"{self.wording} (weight {self.preference.weight})"
+
+    @property
+    def grade(self) -> str:
         return "0 to 100" if self.why else f"{100 * self.low:.0f}"
 
 
@@ -58,7 +58,7 @@ def part_scores(
         field, wording = read_preference(preference, fields)
     except UsageError:
         written = preference.condition or preference.field_name
-        return [PartScore(preference, written, None, why="the preference can't be read")] * len(rows)
+        return [PartScore(written, None, "the preference can't be read", preference)] * len(rows)
     entries = [row.entries[field.name] for row in rows]
     provisional = False
     if preference.condition or field.type == "boolean":
@@ -73,9 +73,9 @@ def part_scores(
         unknown = {at for at in rivals if isinstance(at, str)}
         provisional = bool(unknown) and len(rivals - unknown) == 1
     return [
-        PartScore(preference, wording, entry, why=share)
+        PartScore(wording, entry, share, preference)
         if isinstance(share, str)
-        else PartScore(preference, wording, entry, share, share, provisional=provisional)
+        else PartScore(wording, entry, None, preference, share, share, provisional)
         for entry, share in zip(entries, shares, strict=True)
     ]
 
@@ -106,7 +106,7 @@ def weighted_score(weights: Sequence[float], shares: Sequence[float]) -> float:
 
 def _positions(entries: Sequence[ReportCell], eligible: Sequence[bool]) -> list[float | str | None]:
     """Place each value on one line. A text says why that can't be done, and None stands for "none"."""
-    known = [entry for entry in entries if not entry.doubt]
+    known = [entry for entry in entries if not entry.weakness]
     versions = sorted({key for entry in known if (key := version_key(entry.text))})
     version_places = {key: place for place, key in enumerate(versions)}
     unit = _commonest_unit(entries, eligible)
@@ -126,7 +126,7 @@ def _positions(entries: Sequence[ReportCell], eligible: Sequence[bool]) -> list[
     positions: list[float | str | None] = []
     for entry in entries:
         try:
-            positions.append(entry.doubt or position(entry))
+            positions.append(entry.weakness or position(entry))
         except Incomparable as obstacle:
             positions.append(obstacle.message)
     return positions
@@ -136,7 +136,7 @@ def _commonest_unit(entries: Sequence[ReportCell], eligible: Sequence[bool]) -> 
     """Go by the eligible items first. Zero is the same in every unit, so it isn't counted."""
     uses = Counter[tuple[str, bool]]()
     for entry, counts in zip(entries, eligible, strict=True):
-        if not entry.doubt and (measured := quantity(entry.field, entry.cell.value)) and measured.amount:
+        if not entry.weakness and (measured := quantity(entry.field, entry.cell.value)) and measured.amount:
             uses[measured.unit, counts] += 1
     units = sorted(unit for unit, _ in uses)
     return max(units, key=lambda unit: (uses[unit, True], uses[unit, False]), default="")

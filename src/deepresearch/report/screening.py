@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from deepresearch.base.errors import UsageError
@@ -90,17 +89,16 @@ class Screen:
         from deepresearch.report.cells import report_cell
 
         met = condition.test(report_cell(condition.field, progress.result.cell(condition.field.name), ""))
-        return None if isinstance(met, str) else met != condition.unwanted
+        return None if isinstance(met, str) else met
 
 
 def _conditions(run: Run) -> list[Condition]:
     """Return the conditions under `must` and `avoid`. `validate` names any that can't be read."""
     # This is slow to import, and `status` needs it only for a plan that screens.
-    from deepresearch.report.conditions import read_condition
+    from deepresearch.report.conditions import read_criterion
 
     conditions = []
     for criterion in run.outline.must_haves:
         with suppress(UsageError):
-            condition = read_condition(criterion.condition, planned_columns(run))
-            conditions.append(replace(condition, unwanted=criterion.kind == "avoid"))
+            conditions.append(read_criterion(criterion, planned_columns(run)))
     return conditions

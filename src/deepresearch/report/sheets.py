@@ -1,4 +1,4 @@
-"""The report as CSV, and the rows that the workbook shares with it."""
+"""The report as CSV, and what the workbook and `--into` share with it."""
 
 from __future__ import annotations
 
@@ -11,12 +11,13 @@ from typing import Any
 
 from deepresearch.base.text import printable
 from deepresearch.report.cells import ReportCell
-from deepresearch.report.decision import decisive_cells, reasons
-from deepresearch.report.display import field_label
-from deepresearch.report.ranking import RankedItem, rank
-from deepresearch.report.table import UNDECLARED, Row, Table
+from deepresearch.report.decision import reasons
+from deepresearch.report.rows import UNDECLARED, Row
+from deepresearch.report.table import Table
+from deepresearch.report.values import Quantity, field_label, quantity
 
 _FORMULA_SIGNS = ("=", "+", "-", "@")
+_MAX_DIGITS = 15  # Excel's limit.
 _NUMBER = re.compile(r"-\d+(?:\.\d+)?")
 
 
@@ -27,30 +28,24 @@ def render_csv(table: Table) -> bytes:
     return text.getvalue().encode("utf-8-sig")
 
 
-def status_text(row: Row, entry: ReportCell) -> str:
+def status_text(entry: ReportCell) -> str:
     """Return a cell's status and its other marks, as in `answered, archived`."""
-    status = "unreadable" if row.unreadable else entry.cell.status
+    status = "unreadable" if entry.unreadable else entry.cell.status
     return ", ".join(dict.fromkeys([status, *entry.marks]))
 
 
 def extras_text(row: Row) -> str:
     """Items needn't share their undeclared names, so one column has them all."""
-    return "\n".join(f"{entry.field.name}: {entry.text} ({status_text(row, entry)})" for entry in row.extras)
+    return "\n".join(f"{entry.field.name}: {entry.text} ({status_text(entry)})" for entry in row.extras)
 
 
-def doubts_text(row: Row) -> str:
-    return "\n".join(
-        f"{entry.field.name}: {why}" for entry in row.entries.values() for why in entry.objections
-    )
-
-
-def ranking_columns(table: Table, ranking: Sequence[RankedItem]) -> tuple[list[str], dict[str, list[Any]]]:
+def ranking_columns(table: Table) -> tuple[list[str], dict[str, list[Any]]]:
     """Return the headings of the columns on the ranking and, by each row's anchor, their values."""
-    if not ranking:
+    if not table.ranking:
         return [], {}
     headings = ["rank", "score", "lowest score", "highest score"] if table.outline.preferences else ["rank"]
     decisive: dict[str, list[str]] = defaultdict(list)
-    for cell in decisive_cells(ranking):
+    for cell in table.decisive:
         decisive[cell.row.anchor].append(f"{cell.entry.label} ({cell.why})")
     values = {
         item.row.anchor: [
@@ -59,44 +54,34 @@ def ranking_columns(table: Table, ranking: Sequence[RankedItem]) -> tuple[list[s
             " ".join([*([f"Tied at rank {item.rank}."] if item.tied else []), *reasons(item)]),
             "; ".join(decisive[item.row.anchor]),
         ]
-        for item in ranking
+        for item in table.ranking
     }
-    return unlike_fields(table, [*headings, "reasons", "could change the winner"]), values
-
-
-def unlike_fields(table: Table, headings: Sequence[str]) -> list[str]:
-    """Keep the headings of our own columns apart from a field such as "score"."""
-    taken = {name.casefold() for field in table.fields for name in (field.name, field_label(field))}
-    return [f"overall {heading}" if heading in taken else heading for heading in headings]
+    return _unlike_fields(table, [*headings, "reasons", "could change the winner"]), values
 
 
 def csv_rows(table: Table) -> Iterator[list[str]]:
     """Scripts may read columns by their place, so new ones go at the end."""
-    ranking = rank(table)
-    outcomes = {ranked.row.anchor: ranked.outcome for ranked in ranking}
-    ranking_headings, ranking_values = ranking_columns(table, ranking)
-    has_extras = any(row.extras for row in table.rows)
+    ranking_headings, ranking_values = ranking_columns(table)
     header = ["item"]
     for field in table.fields:
         header += [field.name, f"{field.name} status", f"{field.name} sources"]
-    if has_extras:
+    if table.has_extras:
         header.append(UNDECLARED)
-    if outcomes:
+    if table.ranking:
         header += ["criteria", *ranking_headings]
-    header += [*(f"{field.name} trust" for field in table.fields), *unlike_fields(table, ["doubts"])]
+    header += [*(f"{field.name} trust" for field in table.fields), *_unlike_fields(table, ["doubts"])]
     yield [without_formula(name) for name in header]
     for row in table.rows:
         cells = [row.label]
         for entry in row.entries.values():
-            urls = dict.fromkeys(piece.url for piece in entry.cell.all_evidence)
             original = f", converted from {entry.cell.original}" if entry.cell.original else ""
             yours = f" (you had {entry.contradicted})" if entry.contradicted else ""
-            cells += [entry.exported, status_text(row, entry) + yours + original, " ".join(urls)]
-        if has_extras:
+            cells += [entry.exported, status_text(entry) + yours + original, " ".join(entry.urls)]
+        if table.has_extras:
             cells.append(extras_text(row))
-        if outcomes:
-            cells += [outcomes[row.anchor], *map(str, ranking_values[row.anchor])]
-        cells += [*(entry.trust or "" for entry in row.entries.values()), doubts_text(row)]
+        if table.ranking:
+            cells += [table.ranked[row.anchor].outcome, *map(str, ranking_values[row.anchor])]
+        cells += [*(entry.trust or "" for entry in row.entries.values()), _doubts_text(row)]
         yield [without_formula(cell) for cell in cells]
 
 
@@ -104,3 +89,21 @@ def without_formula(text: str) -> str:
     """Put an apostrophe before whatever a spreadsheet would run as a formula. A negative number is safe."""
     text = printable(text)
     return f"'{text}" if text.lstrip().startswith(_FORMULA_SIGNS) and not _NUMBER.fullmatch(text) else text
+
+
+def sheet_number(entry: ReportCell) -> Quantity | None:
+    """Return an amount that a spreadsheet can hold exactly, and that is true without a caveat."""
+    measured = quantity(entry.field, entry.cell.value)
+    return measured if measured and not entry.cell.caveat and abs(measured.amount) < 10**_MAX_DIGITS else None
+
+
+def _doubts_text(row: Row) -> str:
+    return "\n".join(
+        f"{entry.field.name}: {why}" for entry in row.entries.values() for why in entry.objections
+    )
+
+
+def _unlike_fields(table: Table, headings: Sequence[str]) -> list[str]:
+    """Keep the headings of our own columns apart from a field such as "score"."""
+    taken = {name.casefold() for field in table.fields for name in (field.name, field_label(field))}
+    return [f"overall {heading}" if heading in taken else heading for heading in headings]

@@ -1,36 +1,25 @@
-"""summary.md: reading it, and checking its citations and figures against the table."""
+"""Checking the citations, figures and quotations of summary.md against the table."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cache
-from html import escape
 from typing import Literal
 
-from markdown_it import MarkdownIt
-from markdown_it.rules_inline import StateInline
 from markdown_it.tree import SyntaxTreeNode
 
 from deepresearch.base.errors import FileError, Finding, UsageError
-from deepresearch.base.text import name_key, one_line, printable
+from deepresearch.base.text import one_line
 from deepresearch.gate import signals
 from deepresearch.gate.figures import missing_figures
 from deepresearch.gate.quotes import find_quote
-from deepresearch.model.plan import FieldSet
 from deepresearch.report.cells import ReportCell
-from deepresearch.report.escape import escape_line, escape_line_start, web_link
-from deepresearch.report.ranking import RankedItem, rank
-from deepresearch.report.summary_figures import Cited, criteria_texts, without_row_counts
-from deepresearch.report.table import SUMMARY, Row, Table, build_table, read_summary
+from deepresearch.report.summary_figures import criteria_texts, without_row_counts
+from deepresearch.report.summary_markup import Cited, cited_cell, parse_summary
+from deepresearch.report.table import SUMMARY, Table, build_table, read_summary
 from deepresearch.runs.run import Run
 
-# Turns what stands between a citation's brackets into markup.
-Cite = Callable[[str], str]
-_CITATION = re.compile(r"\[\[((?:(?!\[\[).){1,1000}?)\]\](?!\])", re.DOTALL)
-_RULES = ["heading", "list", "blockquote", "newline", "escape", "entity", "backticks", "emphasis", "link"]
-_TAGS = {"bullet_list": "ul", "ordered_list": "ol", "list_item": "li", "paragraph": "p", "heading": "h3"}
 # Stands for a citation while a paragraph is cut into sentences. No summary contains it: it is a control code.
 _CITED = "\x01"
 _QUOTATION = re.compile(
@@ -55,8 +44,6 @@ _SAYS_IT_IS_UNKNOWN = re.compile(
     | {_NEGATION}.{{0,80}}{_KNOWING} | \bf(?:i|ou)nd\s{_NEGATION}""",
     re.IGNORECASE | re.VERBOSE | re.DOTALL,
 )
-# In place of a field, these cite an item's outcome under all of the criteria.
-_OUTCOME_WORDS = ("criteria", "outcome", "ranking")
 
 
 @dataclass(frozen=True)
@@ -83,146 +70,19 @@ def summary_findings(run: Run, text: str | None = None, *, table: Table | None =
 
 def check_summary(table: Table, text: str) -> list[Finding]:
     paragraphs = [_paragraph(node) for node in parse_summary(text).walk() if node.type == "inline"]
-    ranking = rank(table)
-    findings = (
-        finding for paragraph in paragraphs for finding in _check_paragraph(table, ranking, paragraph)
-    )
+    findings = (finding for paragraph in paragraphs for finding in _check_paragraph(table, paragraph))
     return list(dict.fromkeys(findings))
-
-
-def cited_cell(table: Table, citation: str) -> Cited:
-    """Find the cell that `Item: field` names. Either name may contain a colon.
-
-    A criterion in place of the field names the cell that decides it.
-    """
-    text = one_line(citation)
-    failure = UsageError("bad_citation", "Write a citation as [[Item: field]].")
-    for colon in re.finditer("[:：]", text):
-        try:
-            row = table.row(text[: colon.start()].strip())
-        except UsageError as error:
-            failure = error if failure.code == "bad_citation" else failure
-            continue
-        wanted = text[colon.end() :].strip()
-        try:
-            # Agents review and edit the summary, so it can't cite the user's own columns.
-            shared = FieldSet(tuple(field for field in table.fields if not field.manual))
-            return row, row.entries[shared.field(wanted).name]
-        except UsageError as error:
-            if entry := _deciding_cell(table, row, wanted):
-                return row, entry
-            failure = error
-    raise failure
-
-
-def _deciding_cell(table: Table, row: Row, wanted: str) -> ReportCell | None:
-    """Find the cell behind a row's outcome: that of one condition, or the first that holds the row back."""
-    ranked = next((ranked for ranked in rank(table) if ranked.row is row), None)
-    if not ranked:
-        return None
-    if wanted.casefold() in _OUTCOME_WORDS:
-        entries = [*ranked.deciding, *(result.entry for result in ranked.results)]
-    else:
-        key = name_key(wanted)
-        entries = [result.entry for result in ranked.results if name_key(result.criterion.condition) == key]
-    return next((entry for entry in entries if entry and not entry.field.manual), None)
 
 
 def citation_weakness(entry: ReportCell) -> str | None:
     """Return what a summary must say of a cell that it cites, or why it can't cite it."""
-    if entry.cell.trust == "doubted" and entry.cell.status != "disputed" and "retracted" not in entry.marks:
+    if entry.trust == "doubted" and entry.cell.status != "disputed" and "retracted" not in entry.marks:
         return "doubted"
-    return entry.doubt
+    return entry.weakness
 
 
 def is_citable(entry: ReportCell) -> bool:
     return bool(entry.gap) or citation_weakness(entry) in (None, *_CITABLE_DOUBTS)
-
-
-def parse_summary(text: str) -> SyntaxTreeNode:
-    """Line numbers in the tree are those of the text. A title on the first line is left to the report."""
-    root = SyntaxTreeNode(_parser().parse(printable(text)))
-    first = root.children[0] if root.children else None
-    if first and first.type == "heading" and first.children[0].content.strip().lower() == "summary":
-        root.children = root.children[1:]
-    return root
-
-
-def to_markdown(node: SyntaxTreeNode, cite: Cite) -> str:
-    parts = [to_markdown(child, cite) for child in node.children]
-    inner = "".join(parts)
-    match node.type:
-        case "root" | "list_item":
-            return "\n\n".join(parts)
-        case "bullet_list" | "ordered_list":
-            lead = "- " if node.type == "bullet_list" else "1. "
-            return "\n".join(lead + part.replace("\n", "\n" + " " * len(lead)) for part in parts)
-        case "blockquote":
-            return "> " + "\n\n".join(parts).replace("\n", "\n> ")
-        case "heading":
-            return f"### {inner}"
-        case "paragraph":
-            return escape_line_start(inner)
-        case "strong" | "em":
-            return f"**{inner}**" if node.type == "strong" else f"*{inner}*"
-        case "link":
-            target = web_link(str(node.attrs["href"]))
-            return f"[{inner}]({target})" if target else inner
-        case "citation":
-            return cite(node.content)
-        case "code_inline":
-            return (
-                f"{node.markup} {node.content} {node.markup}" if "`" in node.content else f"`{node.content}`"
-            )
-        case "softbreak" | "hardbreak":
-            return " "
-        case "text":
-            # A "!" just before a link would make an image of it.
-            linked = node.next_sibling and node.next_sibling.type in ("link", "citation")
-            text = escape_line(printable(node.content).replace("\n", " "))
-            return f"{text[:-1]}\\!" if linked and text.endswith("!") else text
-    return inner
-
-
-def to_html(node: SyntaxTreeNode, cite: Cite) -> str:
-    inner = "".join(to_html(child, cite) for child in node.children)
-    match node.type:
-        case "root" | "inline":
-            return inner
-        case "link":
-            target = web_link(str(node.attrs["href"]))
-            return (
-                f'<a href="{escape(target)}" target="_blank" rel="noreferrer">{inner}</a>'
-                if target
-                else inner
-            )
-        case "citation":
-            return cite(node.content)
-        case "code_inline":
-            return f"<code>{escape(node.content)}</code>"
-        case "softbreak" | "hardbreak":
-            return " "
-        case "text":
-            return escape(node.content)
-    tag = _TAGS.get(node.type, node.tag)
-    return f"<{tag}>{inner}</{tag}>"
-
-
-@cache
-def _parser() -> MarkdownIt:
-    parser = MarkdownIt("zero").enable(_RULES)
-    parser.inline.ruler.before("link", "citation", _citation_rule)
-    return parser
-
-
-def _citation_rule(state: StateInline, silent: bool) -> bool:
-    match = _CITATION.match(state.src, state.pos, state.posMax)
-    if not match:
-        return False
-    if not silent:
-        state.push("citation", "", 0).content = match[1]
-    state.pos = match.end()
-    return True
 
 
 def _paragraph(inline: SyntaxTreeNode) -> _Paragraph:
@@ -240,7 +100,7 @@ def _paragraph(inline: SyntaxTreeNode) -> _Paragraph:
     return _Paragraph(text, inline.map[0] + 1 if inline.map else 1, citations)
 
 
-def _check_paragraph(table: Table, ranking: list[RankedItem], paragraph: _Paragraph) -> Iterator[Finding]:
+def _check_paragraph(table: Table, paragraph: _Paragraph) -> Iterator[Finding]:
     cited: dict[int, Cited] = {}
     sentences = list(_sentences(paragraph.text))
     for at, citation in paragraph.citations.items():
@@ -255,7 +115,7 @@ def _check_paragraph(table: Table, ranking: list[RankedItem], paragraph: _Paragr
     for start, end in sentences:
         own = [cell for at, cell in cited.items() if start <= at < end]
         scope = "sentence" if own else "paragraph"
-        yield from _check_sentence(table, ranking, paragraph, start, end, own or list(cited.values()), scope)
+        yield from _check_sentence(table, paragraph, start, end, own or list(cited.values()), scope)
 
 
 def _check_citation(
@@ -283,25 +143,15 @@ def _sentences(text: str) -> Iterator[tuple[int, int]]:
 
 
 def _check_sentence(
-    table: Table,
-    ranking: list[RankedItem],
-    paragraph: _Paragraph,
-    start: int,
-    end: int,
-    cells: list[Cited],
-    scope: str,
+    table: Table, paragraph: _Paragraph, start: int, end: int, cells: list[Cited], scope: str
 ) -> Iterator[Finding]:
     sentence = paragraph.text[start:end]
     evidence = [piece for _, entry in cells for piece in entry.cell.all_evidence]
-    cited_texts = [*(entry.text for _, entry in cells), *(piece.quote for piece in evidence)]
-    cited_texts += [
-        text
-        for _, entry in cells
-        for text in (entry.cell.formula, entry.cell.caveat, entry.cell.original)
-        if text
-    ]
-    cited_texts += criteria_texts(ranking, sentence, cells)
-    claims = without_row_counts(table, ranking, _without_names(table, sentence), cells)
+    cited_texts = [piece.quote for piece in evidence]
+    for _, entry in cells:
+        cited_texts += filter(None, [entry.text, entry.cell.formula, entry.cell.caveat, entry.cell.original])
+    cited_texts += criteria_texts(table, sentence, cells)
+    claims = without_row_counts(table, _without_names(table, sentence), cells)
     where = f"in no cell that this {scope} cites"
     for figure in missing_figures(claims, cited_texts):
         message = f"{figure} is {where}. Correct it, or cite its cell as [[Item: field]]."

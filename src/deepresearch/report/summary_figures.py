@@ -8,11 +8,8 @@ from collections.abc import Sequence
 
 from deepresearch.base.prices import CURRENCY_SIGNS
 from deepresearch.base.words import stem
-from deepresearch.report.cells import ReportCell
-from deepresearch.report.ranking import RankedItem
-from deepresearch.report.table import Row, Table
-
-Cited = tuple[Row, ReportCell]
+from deepresearch.report.summary_markup import Cited
+from deepresearch.report.table import Table
 
 _NUMBER_WORDS = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen
     fifteen sixteen seventeen eighteen nineteen twenty""".split()  # noqa: SIM905
@@ -41,11 +38,9 @@ _ABOUT_A_CRITERION = re.compile(
 )
 
 
-def without_row_counts(
-    table: Table, ranking: Sequence[RankedItem], sentence: str, cells: Sequence[Cited]
-) -> str:
+def without_row_counts(table: Table, sentence: str, cells: Sequence[Cited]) -> str:
     """Take out the numbers that count the table's rows, as in "three of the five libraries", if they fit."""
-    counts = _row_counts(table, ranking, cells)
+    counts = _row_counts(table, cells)
     nouns = {stem(word) for word in re.findall(r"\w{3,}", f"{_ROW_NOUNS} {table.outline.topic}".casefold())}
 
     def counts_rows(number: re.Match[str]) -> bool:
@@ -65,23 +60,23 @@ def without_row_counts(
     return _COUNT.sub(replacement, sentence)
 
 
-def criteria_texts(ranking: Sequence[RankedItem], sentence: str, cells: Sequence[Cited]) -> list[str]:
+def criteria_texts(table: Table, sentence: str, cells: Sequence[Cited]) -> list[str]:
     """Return the conditions whose figures a sentence may repeat: "over the $30 limit", not "it costs $30"."""
-    if not ranking or not _ABOUT_A_CRITERION.search(sentence):
+    if not table.ranking or not _ABOUT_A_CRITERION.search(sentence):
         return []
     names = {entry.field.name for _, entry in cells}
     return [
         result.criterion.condition
-        for result in ranking[0].results
+        for result in table.ranking[0].results
         if not names or (result.entry and result.entry.field.name in names)
     ]
 
 
-def _row_counts(table: Table, ranking: Sequence[RankedItem], cells: Sequence[Cited]) -> set[int]:
+def _row_counts(table: Table, cells: Sequence[Cited]) -> set[int]:
     """Return the counts that a sentence can mean: of the cited rows, or those with one value or outcome."""
     names = {entry.field.name for _, entry in cells} or {field.name for field in table.fields}
-    groups: Counter[object] = Counter(("outcome", ranked.outcome) for ranked in ranking)
-    for ranked in ranking:
+    groups: Counter[object] = Counter(("outcome", ranked.outcome) for ranked in table.ranking)
+    for ranked in table.ranking:
         groups.update((result.criterion, result.outcome) for result in ranked.results)
     for row in table.rows:
         for entry in (row.entries[name] for name in names):

@@ -3,91 +3,30 @@
 from __future__ import annotations
 
 import hashlib
-import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
 import msgspec
 
-from deepresearch.base.errors import FileError, Finding
+from deepresearch.base.errors import Finding, UsageError
 from deepresearch.base.files import read_text
-from deepresearch.base.json_files import FORMAT
-from deepresearch.base.text import digest
-from deepresearch.base.urls import url_key
+from deepresearch.formats.json_file import has_our_mark
 from deepresearch.model.cell import STATUSES, Evidence
-from deepresearch.model.plan import Field, Item, Outline
-from deepresearch.report.cells import LEGEND, TRUST, ReportCell, day, report_cell
+from deepresearch.model.plan import OUTLINE, Field, FieldSet, Outline
+from deepresearch.report.cells import LEGEND, TRUST, ReportCell, day
+from deepresearch.report.decision import DecisiveCell, decisive_cells
+from deepresearch.report.ranking import RankedItem, rank
+from deepresearch.report.rows import Row, noting_errors, read_row
 from deepresearch.report.screening import Screen
-from deepresearch.runs import results
-from deepresearch.runs.ledger import read_attempts, stored_pages, unreachable_pages
-from deepresearch.runs.progress import ItemProgress, failure_cause
+from deepresearch.runs.foreign_files import scan_results
+from deepresearch.runs.results import stray_results
 from deepresearch.runs.run import Run
 
 SUMMARY = "summary.md"
-UNDECLARED = "Not in fields.yaml"
-
-
-# A sentence that gives an order, or that names a setting, a flag or a command.
-_ADVICE = re.compile(
-    r"^(?:Try|Use|Set|Check|Look|Install|Raise|Add|Ask|Search|Save|Paste|Leave|Write|Correct|Run|To|If)\b"
-    r"|(?<!\S)(?:[A-Z][A-Z0-9]+_[A-Z0-9_]+|--[a-z]|`|deepresearch |item_[a-z]+)"
-)
-
-
-class Unreachable(NamedTuple):
-    url: str
-    reason: str
-
-    @property
-    def cause(self) -> str:
-        return without_advice(self.reason) or ("It could not be read." if self.reason else "no reason given")
-
-
-def without_advice(message: str) -> str:
-    """Leave out what only the person who runs the program can act on."""
-    return " ".join(
-        sentence for sentence in re.split(r"(?<=[.?]) +", message) if not _ADVICE.search(sentence)
-    )
-
-
-@dataclass(frozen=True)
-class Row:
-    item: Item
-    label: str  # The item's name, with its id where another item has that name.
-    anchor: str
-    entries: dict[str, ReportCell]  # One for each declared field, in order.
-    extras: tuple[ReportCell, ...]  # Imported values whose names fields.yaml doesn't declare.
-    set_aside: str | None  # Why agents are no longer given this item.
-    unreadable: bool  # Its result file is among the table's problems, so its cells only look open.
-    sources: tuple[str, ...]  # Addresses that an imported result lists. They prove nothing.
-    unreachable: tuple[Unreachable, ...]
-    screened: str = ""  # Why screening gives it no more work.
-
-    @property
-    def all_entries(self) -> tuple[ReportCell, ...]:
-        return (*self.entries.values(), *self.extras)
-
-    @property
-    def gaps(self) -> dict[tuple[str, str], list[ReportCell]]:
-        """The cells with no value, by their status in words and its reason."""
-        grouped: dict[tuple[str, str], list[ReportCell]] = {}
-        for entry in self.entries.values():
-            if entry.gap and not entry.field.manual:
-                grouped.setdefault((entry.gap, self.gap_reason(entry)), []).append(entry)
-        return grouped
-
-    def gap_reason(self, entry: ReportCell) -> str:
-        if self.unreadable:
-            return "its result file can't be read"
-        if self.screened and entry.cell.status == "open" and not entry.field.manual:
-            return self.screened
-        if self.set_aside and entry.cell.status == "open":
-            return f"{entry.gap_reason}; set aside: {without_advice(self.set_aside)}"
-        return entry.gap_reason
 
 
 @dataclass(frozen=True)
@@ -98,8 +37,36 @@ class Table:
     summary: str
     problems: tuple[Finding, ...]  # Files that are left out. Their paths are relative to the run.
 
-    def entries(self) -> Iterator[ReportCell]:
-        return (entry for row in self.rows for entry in row.all_entries)
+    @cached_property
+    def ranking(self) -> list[RankedItem]:
+        return rank(self.outline, self.fields, self.rows)
+
+    @cached_property
+    def ranked(self) -> dict[str, RankedItem]:
+        """The same, by each row's anchor."""
+        return {item.row.anchor: item for item in self.ranking}
+
+    @cached_property
+    def rows_by_rank(self) -> Sequence[Row]:
+        """As they are listed, where there is no ranking."""
+        return [item.row for item in self.ranking] or self.rows
+
+    @cached_property
+    def decisive(self) -> list[DecisiveCell]:
+        return decisive_cells(self.ranking)
+
+    @cached_property
+    def has_extras(self) -> bool:
+        return any(row.extras for row in self.rows)
+
+    @property
+    def first_columns(self) -> list[Field]:
+        """The fields that the outline's `columns` names."""
+        fields = []
+        for name in self.outline.columns:
+            with suppress(UsageError):  # `column_findings` names it.
+                fields.append(FieldSet(self.fields).field(name))
+        return list(dict.fromkeys(fields))
 
     def row(self, wanted: str) -> Row:
         """Find a row by its item's label, name or id."""
@@ -130,9 +97,9 @@ class Table:
 
     @cached_property
     def legend(self) -> dict[str, str]:
-        """The marks that occur, and what they mean."""
-        used = {mark for entry in self.entries() for mark in entry.marks}
-        return {mark: meaning for mark, meaning in LEGEND.items() if mark in used}
+        """The levels of trust and the marks that occur, and what they mean."""
+        used = {tag for row in self.rows for entry in row.all_entries for tag in entry.tags}
+        return {tag: meaning for tag, meaning in (TRUST | LEGEND).items() if tag in used}
 
 
 def build_table(run: Run) -> Table:
@@ -141,25 +108,41 @@ def build_table(run: Run) -> Table:
     problems: list[Finding] = []
     names = Counter(item.name for item in outline.items)
     screen = Screen.read(run)
+    labels = [item.name if names[item.name] == 1 else f"{item.name} ({item.id})" for item in outline.items]
     rows = tuple(
-        _row(run, item, item.name if names[item.name] == 1 else f"{item.name} ({item.id})", screen, problems)
-        for item in outline.items
+        read_row(run, item, label, screen, problems)
+        for item, label in zip(outline.items, labels, strict=True)
     )
     summary = ""
-    try:
+    with noting_errors(problems):
         summary = read_summary(run)
-    except FileError as error:
-        problems.append(_relative(run, error.finding))
-    try:
-        problems += [_stray(run, path) for path in sorted(results.stray_results(run))]
-    except FileError as error:
-        problems.append(_relative(run, error.finding))
-    return Table(outline, fields, rows, summary, tuple(dict.fromkeys(problems)))
+    with noting_errors(problems):
+        problems += stray_findings(run)
+    relative = dict.fromkeys(_relative(run, problem) for problem in problems)
+    return Table(outline, fields, rows, summary, tuple(relative))
 
 
 def read_summary(run: Run) -> str:
     path = run.path(SUMMARY)
     return read_text(path) if path.exists() else ""
+
+
+def stray_findings(run: Run) -> list[Finding]:
+    """Say of each result file that no item shows why that is."""
+    item_ids = {file.path: item_id for item_id, file in scan_results(run).matched.items()}
+    return [
+        Finding("warning", "stray_result", str(path), None, _why_stray(path, item_ids.get(path)))
+        for path in stray_results(run)
+    ]
+
+
+def column_findings(run: Run) -> Iterator[Finding]:
+    for name in run.outline.columns:
+        try:
+            run.field_set.field(name)
+        except UsageError as error:
+            message = f"In `columns`: {error.message}"
+            yield Finding("warning", error.code, str(run.folder / OUTLINE), None, message)
 
 
 def data_digest(table: Table, with_labels: bool = True) -> str:
@@ -190,54 +173,14 @@ def has_digest(table: Table, stamped: str) -> bool:
     return any(stamped == data_digest(table, with_labels) for with_labels in (True, False))
 
 
-def _row(run: Run, item: Item, label: str, screen: Screen, problems: list[Finding]) -> Row:
-    result, unreadable = results.Result(format=FORMAT, id=item.id, name=item.name, cells={}), False
-    attempts = []
-    try:
-        result = results.read_result(run, item)
-    except FileError as error:
-        unreadable = True
-        problems.append(_relative(run, error.finding))
-    try:
-        attempts = read_attempts(run, item.id)
-    except FileError as error:
-        problems.append(_relative(run, error.finding))
-
-    def entry(field: Field) -> ReportCell:
-        return report_cell(field, result.cell(field.name), f"{_slug(item.id)}--{_slug(field.name)}")
-
-    entries = {field.name: entry(field) for field in run.all_fields}
-    # A cell with a definition once had a field, which the user has dropped. The others are another tool's.
-    undeclared = (name for name, cell in result.cells.items() if name not in entries and not cell.definition)
-    extras = tuple(
-        entry(Field(name, category=UNDECLARED)) for name in undeclared if result.cell(name).status != "open"
-    )
-    progress = ItemProgress(item, run.fields, result, attempts)
-    set_aside = (
-        failure_cause(progress.attempt) if progress.attempt and progress.state == "set_aside" else None
-    )
-    failed = {url_key(url): Unreachable(url, reason) for url, reason in results.listed_unreachable(result)}
-    if failed:
-        read_since = stored_pages(attempts)
-        failed = {key: page for key, page in failed.items() if key not in read_since}
-    failed |= {url_key(page.url): Unreachable(page.url, page.message) for page in unreachable_pages(attempts)}
-    sources = tuple(dict.fromkeys(source.url for source in results.listed_sources(result)))
-    anchor = f"about-{_slug(item.id)}"
-    unreachable, screened = tuple(failed.values()), screen.why_held(progress) if progress.open_fields else ""
-    return Row(item, label, anchor, entries, extras, set_aside, unreadable, sources, unreachable, screened)
-
-
-@lru_cache(maxsize=1024)
-def _slug(name: str) -> str:
-    """Return a part of an anchor that is ASCII, has no `--`, and differs for different names."""
-    if re.fullmatch(r"[a-z0-9]+(?:[-_][a-z0-9]+)*", name):
-        return name
-    return f"{'-'.join(re.findall('[a-z0-9]+', name.lower()))[:40].rstrip('-')}.{digest(name, 8)}"
-
-
-def _stray(run: Run, path: Path) -> Finding:
-    message = "This file matches no item. Add its item to outline.yaml, name it after one, or delete it."
-    return _relative(run, Finding("warning", "stray_result", str(path), None, message))
+def _why_stray(path: Path, item_id: str | None) -> str:
+    if item_id:
+        return f"{path.name} is not shown, since that item is in {item_id}.json. Delete or move one of them."
+    if path.is_dir():
+        return f"The files in {path.name}/ are not shown. If they are results, move them up into results/."
+    if has_our_mark(path):
+        return f'{path.name} belongs to no item. If you renamed its item, give that "id: {path.stem}".'
+    return f"{path.name} is not shown, since it matches no single item. Rename it after its item, or move it."
 
 
 def _relative(run: Run, finding: Finding) -> Finding:
@@ -269,7 +212,7 @@ def _cell_data(entry: ReportCell) -> list[object]:
         [cell.by, day(cell.recorded_at)] if cell.status == "corrected" else None,
         verdict and [verdict.verdict, verdict.reason, day(verdict.at)],
         earlier and [earlier.status, earlier.value],
-        [cell.leads, entry.confirmed, cell.is_outdated(entry.field)],
+        [cell.leads, entry.refreshed_on, cell.is_outdated(entry.field)],
         *(added_later if any(added_later) else ()),
     ]
 

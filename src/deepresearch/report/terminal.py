@@ -14,10 +14,9 @@ from rich.text import Text
 from deepresearch.base.text import counted, one_line, printable
 from deepresearch.report.cells import CONFIRMED_SIGN, TRUST_KEY, ReportCell
 from deepresearch.report.decision import headline
-from deepresearch.report.display import field_label
 from deepresearch.report.escape import label
-from deepresearch.report.ranking import rank
 from deepresearch.report.table import Table
+from deepresearch.report.values import field_label
 
 _MAX_ROWS = 20
 _MAX_FIELDS = 12
@@ -29,13 +28,10 @@ _Column = list[Text]  # Its heading, and then its cells.
 
 def print_table(table: Table) -> None:
     """Print the items, best first. Anything but a terminal gets Markdown, which an agent can pass on."""
-    everyone = rank(table)
-    ranking = everyone[:_MAX_ROWS]
-    rows = [item.row for item in ranking] or table.rows[:_MAX_ROWS]
+    ranking, rows = table.ranking[:_MAX_ROWS], table.rows_by_rank[:_MAX_ROWS]
     if not rows:
         return
-    chosen = [name.casefold() for name in table.outline.columns]
-    fields = sorted(table.fields, key=lambda field: field.name.casefold() not in chosen)[:_MAX_FIELDS]
+    fields = list(dict.fromkeys([*table.first_columns, *table.fields]))[:_MAX_FIELDS]
     names = _column("Item", [row.label for row in rows])
     columns = []
     if ranking:
@@ -50,7 +46,7 @@ def print_table(table: Table) -> None:
     console = Console() if sys.stdout.isatty() else Console(width=_PIPE_WIDTH)
     for group in _fitting_groups(columns, console.width - _width(names) - 1):
         console.print(_drawn([names, *group]))
-    notes = [headline(everyone), TRUST_KEY if table.trust_counts else "", table.dash_note]
+    notes = [headline(table.ranking), TRUST_KEY if table.trust_counts else "", table.dash_note]
     if len(rows) < len(table.rows) or len(fields) < len(table.fields):
         size = f"{counted(len(table.rows), 'item')} and {counted(len(table.fields), 'field')}"
         notes.append(f"This is part of the table. The report has all {size}.")
@@ -75,7 +71,7 @@ def _cell(entry: ReportCell) -> Text:
     sign = f" {CONFIRMED_SIGN}" if entry.trust == "confirmed" else ""
     warnings = f" ({', '.join(entry.warnings)})" if entry.warnings else ""
     value = entry.with_caveat(one_line(entry.written, _MAX_VALUE))
-    return _text(value + sign + warnings, "yellow" if entry.doubt else "")
+    return _text(value + sign + warnings, "yellow" if entry.weakness else "")
 
 
 def _width(column: _Column) -> int:

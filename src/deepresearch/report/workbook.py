@@ -19,23 +19,22 @@ from openpyxl.writer.excel import ExcelWriter
 
 from deepresearch.base.errors import file_and_line
 from deepresearch.base.json_files import FORMAT
-from deepresearch.base.text import xml_safe
+from deepresearch.base.text import one_line, xml_safe
 from deepresearch.model.cell import Evidence
 from deepresearch.model.field_types import field_type
-from deepresearch.report.cells import TRUST, ReportCell, provenance
+from deepresearch.report.cells import ReportCell, provenance
 from deepresearch.report.decision import headline
-from deepresearch.report.display import field_label
 from deepresearch.report.escape import web_link
-from deepresearch.report.ranking import RANKING_RULE, SCORING_RULE, RankedItem, rank, value_and_why
-from deepresearch.report.sheets import extras_text, ranking_columns, status_text
-from deepresearch.report.table import UNDECLARED, Row, Table
-from deepresearch.report.values import quantity, value_text
+from deepresearch.report.ranking import RANKING_RULE, SCORING_RULE
+from deepresearch.report.rows import UNDECLARED
+from deepresearch.report.sheets import extras_text, ranking_columns, sheet_number, status_text
+from deepresearch.report.table import Table
+from deepresearch.report.values import field_label, value_text
 
 # Excel's limits.
-_MAX_TEXT = 32_767
+MAX_TEXT = 32_767
 _MAX_LINK_LENGTH = 2_000
 _MAX_LINKS = 65_000
-_MAX_DIGITS = 15
 _FIRST_YEAR = 1900
 
 _CUT = " … (cut to fit; report.md has all of it)"
@@ -62,14 +61,34 @@ def render_xlsx(table: Table) -> bytes:
     for name, (font, fill) in _STYLES.items():
         wrapped = Alignment(vertical="top", wrap_text=True)
         book.add_named_style(NamedStyle(f"deepresearch {name}", font=font, fill=fill, alignment=wrapped))
-    ranking = rank(table)
-    _add_comparison_sheet(book, table, ranking)
+    _add_comparison_sheet(book, table)
     _add_evidence_sheet(book, table)
-    _add_criteria_sheet(book, table, ranking)
-    _add_notes_sheet(book, table, ranking)
+    _add_criteria_sheet(book, table)
+    _add_notes_sheet(book, table)
     draft = io.BytesIO()
     ExcelWriter(book, ZipFile(draft, "w", ZIP_DEFLATED, compresslevel=1)).save()
     return _without_times(draft)
+
+
+def put_text(cell: Any, text: str) -> None:
+    text = xml_safe(text)
+    cell.value = text if len(text) <= MAX_TEXT else text[: MAX_TEXT - len(_CUT)] + _CUT
+    cell.data_type = "s"  # Or a leading "=" would make it a formula.
+
+
+def unit_format(unit: str) -> str:
+    """Return the number format that shows a unit after the figure."""
+    plain = re.sub(r'["\\]', "", one_line(xml_safe(unit), 80))
+    return f'General" {plain}"' if plain else "General"
+
+
+def sheet_date(entry: ReportCell) -> date | None:
+    """Return a whole date that Excel can hold, and that is true without a caveat."""
+    if entry.field.type == "date" and re.fullmatch(r"\d{4}-\d\d-\d\d", entry.exported):
+        with suppress(ValueError):
+            if (day := date.fromisoformat(entry.exported)).year >= _FIRST_YEAR:
+                return day
+    return None
 
 
 class _SheetWriter:
@@ -89,9 +108,7 @@ class _SheetWriter:
         cell = WriteOnlyCell(self.sheet)
         cell.style = f"deepresearch {style}"
         if isinstance(value, str):
-            text = xml_safe(value)
-            cell.value = text if len(text) <= _MAX_TEXT else text[: _MAX_TEXT - len(_CUT)] + _CUT
-            cell.data_type = "s"  # Or a leading "=" would make it a formula.
+            put_text(cell, value)
         else:
             cell.value = value  # type: ignore[assignment]
         return cell
@@ -111,20 +128,19 @@ class _SheetWriter:
         self.sheet.auto_filter.ref = f"A1:{self.last_column}{self.rows}"
 
 
-def _add_comparison_sheet(book: Workbook, table: Table, ranking: Sequence[RankedItem]) -> None:
-    has_extras = any(row.extras for row in table.rows)
-    ranking_headings, ranking_values = ranking_columns(table, ranking)
+def _add_comparison_sheet(book: Workbook, table: Table) -> None:
+    ranking_headings, ranking_values = ranking_columns(table)
     header = ["item", *map(field_label, table.fields)]
     widths = [24, *(44 if field_type(field.type).is_long else 22 for field in table.fields)]
-    if has_extras:
+    if table.has_extras:
         header.append(UNDECLARED)
         widths.append(60)
     header += ["marks", *ranking_headings]
     widths += [44, *_ranking_widths(ranking_headings)]
     sheet = _SheetWriter(book, "Comparison", header, widths)
-    for row in [item.row for item in ranking] or table.rows:
-        cells = [row.label, *(_value_cell(sheet, row, entry) for entry in row.entries.values())]
-        if has_extras:
+    for row in table.rows_by_rank:
+        cells = [row.label, *(_value_cell(sheet, entry) for entry in row.entries.values())]
+        if table.has_extras:
             cells.append(extras_text(row))
         marks = (
             f"{entry.label}: {', '.join(entry.warnings)}" for entry in row.entries.values() if entry.warnings
@@ -132,25 +148,22 @@ def _add_comparison_sheet(book: Workbook, table: Table, ranking: Sequence[Ranked
         sheet.add([*cells, "; ".join(marks), *ranking_values.get(row.anchor, ())])
 
 
-def _value_cell(sheet: _SheetWriter, row: Row, entry: ReportCell) -> Any:
+def _value_cell(sheet: _SheetWriter, entry: ReportCell) -> Any:
     """Return a number, a date or a truth value as that. The unit goes in the cell's number format."""
     if entry.gap:
-        return sheet.cell("unreadable" if row.unreadable else entry.gap_text, "gap")
+        return sheet.cell(entry.gap_text, "gap")
     value = entry.cell.value
     style = "weak" if entry.warnings else "confirmed" if entry.trust == "confirmed" else "value"
     if entry.cell.caveat:
         return sheet.cell(entry.shown, style)
     if isinstance(value, bool):
         return sheet.cell(value, style)
-    if (measured := quantity(entry.field, value)) and abs(measured.amount) < 10**_MAX_DIGITS:
+    if measured := sheet_number(entry):
         cell = sheet.cell(measured.amount, style)
-        if unit := "".join(char for char in measured.unit[:80] if char.isprintable() and char not in '"\\'):
-            cell.number_format = f'General" {unit}"'
+        cell.number_format = unit_format(measured.unit)
         return cell
-    if entry.field.type == "date" and re.fullmatch(r"\d{4}-\d\d-\d\d", entry.text):
-        with suppress(ValueError):
-            if (day := date.fromisoformat(entry.text)).year >= _FIRST_YEAR:
-                return sheet.cell(day, style)
+    if day := sheet_date(entry):
+        return sheet.cell(day, style)
     return sheet.link(entry.text, style) if entry.field.type == "url" else sheet.cell(entry.text, style)
 
 
@@ -158,10 +171,10 @@ def _add_evidence_sheet(book: Workbook, table: Table) -> None:
     sheet = _SheetWriter(book, "Evidence", list(_EVIDENCE_COLUMNS), _EVIDENCE_COLUMNS.values())
     for row in table.rows:
         for entry in row.all_entries:
-            notes = [("Gap", entry.gap and row.gap_reason(entry)), *entry.remarks]
+            notes = [("Gap", entry.gap_reason), *entry.remarks]
             notes.append(("Unchecked leads", " ".join(entry.cell.leads)))
             remarks = "\n".join(f"{name}: {text}" for name, text in notes if text)
-            about = [row.label, entry.field.name, status_text(row, entry)]
+            about = [row.label, entry.field.name, status_text(entry)]
             quotes = list(_values_with_quotes(entry))
             for value, piece in quotes:
                 source = ", ".join(filter(None, [piece.title, provenance(piece)]))
@@ -177,38 +190,37 @@ def _values_with_quotes(entry: ReportCell) -> Iterator[tuple[str, Evidence]]:
         yield from ((value_text(entry.field, candidate.value), piece) for piece in candidate.evidence)
 
 
-def _add_criteria_sheet(book: Workbook, table: Table, ranking: Sequence[RankedItem]) -> None:
-    if not ranking:
+def _add_criteria_sheet(book: Workbook, table: Table) -> None:
+    if not table.ranking:
         return
-    names = [f"{result.criterion.kind}: {result.wording}" for result in ranking[0].results]
-    names += [f"{part.wording} (weight {part.preference.weight})" for part in ranking[0].parts]
-    headings, values = ranking_columns(table, ranking)
+    names = [one.heading for one in table.ranking[0].judgements]
+    headings, values = ranking_columns(table)
     widths = [24, 12, *[30] * len(names), *_ranking_widths(headings)]
     sheet = _SheetWriter(book, "Criteria", ["item", "outcome", *names, *headings], widths)
-    for ranked in ranking:
-        results = (f"{result.outcome}: {result.text}" for result in ranked.results)
-        parts = (f"{part.points}: {value_and_why(part.entry, part.why)}" for part in ranked.parts)
-        sheet.add([ranked.row.label, ranked.outcome, *results, *parts, *values[ranked.row.anchor]])
+    for ranked in table.ranking:
+        judgements = (f"{one.grade}: {one.text}" for one in ranked.judgements)
+        sheet.add([ranked.row.label, ranked.outcome, *judgements, *values[ranked.row.anchor]])
 
 
 def _ranking_widths(headings: Sequence[str]) -> list[int]:
     return [14 if heading.endswith(("rank", "score")) else 60 for heading in headings]
 
 
-def _add_notes_sheet(book: Workbook, table: Table, ranking: Sequence[RankedItem]) -> None:
+def _add_notes_sheet(book: Workbook, table: Table) -> None:
     sheet = _SheetWriter(book, "Notes", ["kind", "subject", "note"], [16, 44, 90])
     sheet.add(["topic", table.outline.topic, table.outline.question or table.outline.purpose])
-    if ranking:
+    if ranking := table.ranking:
         rules = [RANKING_RULE if table.outline.criteria else "", SCORING_RULE if ranking[0].parts else ""]
         sheet.add(["ranking", headline(ranking), " ".join(rules).strip()])
     if table.summary:
         sheet.add(["summary", "summary.md", table.summary])
     for problem in table.problems:
         sheet.add(["file left out", file_and_line(problem.file, problem.line), problem.message])
-    for trust in table.trust_counts:
-        sheet.add(["trust", trust, f"{TRUST[trust]} ({_TRUST_COLOURS[trust]} in the comparison)"])
-    for mark, meaning in table.legend.items():
-        sheet.add(["mark", mark, meaning])
+    for tag, meaning in table.legend.items():
+        if colour := _TRUST_COLOURS.get(tag):
+            sheet.add(["trust", tag, f"{meaning} ({colour} in the comparison)"])
+        else:
+            sheet.add(["mark", tag, meaning])
     for field in table.fields:
         sheet.add(["field", field.name, field.description])
     for row in table.rows:

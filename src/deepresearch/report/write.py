@@ -11,11 +11,10 @@ from deepresearch.base.errors import Finding, UsageError, did_you_mean
 from deepresearch.base.files import free_name_beside, read_bytes, write_atomic, writing
 from deepresearch.report.json_report import render_json
 from deepresearch.report.markdown import ReportStamp, render_markdown, stamp_in
-from deepresearch.report.markdown_tables import column_findings
 from deepresearch.report.ranking import criteria_findings
 from deepresearch.report.sheets import render_csv
 from deepresearch.report.summary import check_summary
-from deepresearch.report.table import Table, build_table
+from deepresearch.report.table import Table, build_table, column_findings
 from deepresearch.runs.run import Run
 
 REPORT = "report.md"
@@ -52,13 +51,12 @@ def check_format(format: str) -> None:
 
 def render(table: Table, format: str, columns: Sequence[str] = ()) -> bytes:
     """The same table always gives the same bytes. `columns` chooses the first table of the Markdown."""
-    check_format(format)
     return render_markdown(table, columns) if format == "md" else FORMATS[format](table)
 
 
-def write_report(run: Run, format: str = "md", output: Path | None = None) -> Path:
-    """Write a report, by default to `report.<format>` in the run."""
-    return save(run, render(build_table(run), format), format, output)[0]
+def write_report(run: Run, format: str = "md") -> Path:
+    """Write a report to `report.<format>` in the run."""
+    return save(run, render(build_table(run), format), format, None)[0]
 
 
 def save(run: Run, content: bytes, format: str, output: Path | None) -> tuple[Path, Path | None]:
@@ -82,7 +80,7 @@ def report_findings(run: Run, table: Table) -> list[Finding]:
     """Return what the maker of a report should be told. None of it stops the report."""
     findings = [
         *table.problems,
-        *column_findings(table),
+        *column_findings(run),
         *criteria_findings(run),
         *check_summary(table, table.summary),
     ]

@@ -4,7 +4,6 @@ import random
 from dataclasses import replace
 
 from deepresearch.report.decision import decisive_cells, headline, reasons
-from deepresearch.report.ranking import rank
 from deepresearch.report.table import build_table
 from report.page.reader import shortlist
 from report.samples import answered, random_run, record
@@ -17,7 +16,7 @@ def standings(reader):
 
 def test_the_page_says_who_wins_why_and_what_could_change_it(view):
     run = shortlist()
-    ranking, reader = rank(build_table(run)), view(run)
+    ranking, reader = build_table(run).ranking, view(run)
     assert reader.text("#headline") == headline(ranking)
     assert reader.texts("#leaders .reasons") == [" ".join(reasons(item)) for item in ranking[:4]]
     assert " to " in dict(zip(reader.items, reader.texts("#grid .score"), strict=True))["Echo"]
@@ -69,7 +68,7 @@ def test_the_page_and_the_program_give_the_same_ranks_and_scores_for_any_weights
             slider.fill(f"{weight:g}")
         moved = zip(table.outline.preferences, weights, strict=True)
         outline = replace(table.outline, preferences=tuple(replace(one, weight=w) for one, w in moved))
-        expected = rank(replace(table, outline=outline))
+        expected = replace(table, outline=outline).ranking
         assert standings(reader) == [(item.row.label, item.rank_text, item.score_text) for item in expected]
 
 

@@ -14,18 +14,17 @@ from markupsafe import Markup
 from deepresearch.base.errors import UsageError, file_and_line
 from deepresearch.base.json_files import FORMAT
 from deepresearch.base.text import counted, one_line, printable, unix_lines
-from deepresearch.report.cells import CONFIRMED_SIGN, LEGEND, TRUST, TRUST_KEY, provenance
+from deepresearch.report.cells import CONFIRMED_SIGN, LEGEND, TRUST, TRUST_CAUTION, TRUST_KEY, provenance
 from deepresearch.report.decision import headline, reasons
-from deepresearch.report.display import name_label, written_value
 from deepresearch.report.escape import web_link
-from deepresearch.report.html.layout import lay_out
+from deepresearch.report.html.layout import Layout, tag_colour
 from deepresearch.report.html.quotes import marked_context
 from deepresearch.report.html.script_data import script_data
-from deepresearch.report.html.tones import tag_colour
-from deepresearch.report.ranking import RANKING_RULE, SCORING_RULE, value_and_why
-from deepresearch.report.summary import cited_cell, parse_summary, to_html
-from deepresearch.report.table import UNDECLARED, Table, data_digest, without_advice
-from deepresearch.report.values import value_outline
+from deepresearch.report.ranking import RANKING_RULE, SCORING_RULE
+from deepresearch.report.rows import UNDECLARED, without_advice
+from deepresearch.report.summary_markup import cited_cell, parse_summary, to_html
+from deepresearch.report.table import Table, data_digest
+from deepresearch.report.values import category_label, value_outline, written_value
 
 # Each list is joined in this order. The scripts then share one scope, and only start.js acts on the page.
 _STYLES = ("page", "decision", "grid", "panel", "views", "screens", "print")
@@ -38,7 +37,7 @@ _SCRIPTS = (
 def render_html(table: Table) -> bytes:
     style = _joined("style", _STYLES, "css")
     script = f'"use strict";\n{_joined("script", _SCRIPTS, "js")}'
-    layout = lay_out(table)
+    layout = Layout(table)
     page_template = _templates().get_template("page.html.j2")
     chunks = page_template.generate(
         table=table,
@@ -71,12 +70,11 @@ def _templates() -> Environment:
         file_and_line=file_and_line,
         headline=headline,
         marked_context=marked_context,
-        name_label=name_label,
+        category_label=category_label,
         one_line=one_line,
         provenance=provenance,
         reasons=reasons,
         tag_colour=tag_colour,
-        value_and_why=value_and_why,
         value_outline=value_outline,
         web_link=web_link,
         without_advice=without_advice,
@@ -86,6 +84,7 @@ def _templates() -> Environment:
         MEANINGS=TRUST | LEGEND,
         RANKING_RULE=RANKING_RULE,
         SCORING_RULE=SCORING_RULE,
+        TRUST_CAUTION=TRUST_CAUTION,
         TRUST_KEY=TRUST_KEY,
         UNDECLARED=UNDECLARED,
     )
@@ -106,6 +105,6 @@ def _citation(table: Table, text: str) -> str:
         row, entry = cited_cell(table, text)
     except UsageError:
         return Markup('[[{}]] <span class="mark">no such cell</span>').format(text)
-    warnings = ", ".join(filter(None, [entry.gap, *entry.warnings]))
+    warnings = ", ".join(filter(None, [entry.gap, entry.cell.caveat, *entry.warnings]))
     name = f"{row.label}: {entry.label}" + (f" ({warnings})" if warnings else "")
     return Markup('<a class="cite" href="#{}">{}</a>').format(entry.anchor, name)

@@ -22,7 +22,7 @@ _Json = dict[str, Any]
 def script_data(table: Table, layout: Layout) -> _Json:
     csv_header, *csv_lines = csv_rows(table)
     plan_places = {row.anchor: place for place, row in enumerate(table.rows)}
-    parts = layout.ranking[0].parts if layout.ranking else ()
+    parts = table.ranking[0].parts if table.ranking else ()
     best_ends = {part.entry.field.name: part.preference.best for part in parts if part.entry}
     bars = [column.bars for column in layout.columns]
     return {
@@ -40,9 +40,9 @@ def script_data(table: Table, layout: Layout) -> _Json:
                     _cell(row.entries[column.field.name], column, column_bars, layout)
                     for column, column_bars in zip(layout.columns, bars, strict=True)
                 ],
-                **(_standing(layout.ranked[row.anchor]) if layout.ranking else {}),
+                **(_standing(table.ranked[row.anchor]) if table.ranking else {}),
             }
-            for row in layout.rows
+            for row in table.rows_by_rank
         ],
     }
 
@@ -73,7 +73,7 @@ def _cell(entry: ReportCell, column: Column, bars: dict[str, int], layout: Layou
     data = {
         "kinds": layout.kinds[anchor],
         "order": column.order.get(anchor),
-        "isWeak": True if entry.doubt else None,
+        "isWeak": True if entry.weakness else None,
         "amount": "Infinity" if amount == math.inf else amount,  # JSON has no such number.
         "own": own._asdict() if own and own.unit != column.unit else None,
         "bar": bars.get(anchor),

@@ -31,7 +31,8 @@ class Filling:
             "would_lose": self.would_lose,
             "filled": len(match.fills),
             "contradictions": [
-                _cell_data(cell) | {"yours": cell.theirs, "research": cell.entry.shown, "sources": cell.urls}
+                _cell_data(cell)
+                | {"yours": cell.theirs, "research": cell.entry.shown, "sources": cell.entry.urls}
                 for cell in match.contradictions
             ],
             "left_empty": [_cell_data(cell) | {"reason": why} for cell, why in match.left_empty],
@@ -99,7 +100,8 @@ def fill_spreadsheet(table: Table, path: Path, sheet: str = "", output: Path | N
 
 
 def _contradiction_line(cell: SheetCell) -> str:
-    found = one_line(cell.entry.shown, 120) + (f" ({cell.urls[0]})" if cell.urls else "")
+    urls = cell.entry.urls
+    found = one_line(cell.entry.shown, 120) + (f" ({urls[0]})" if urls else "")
     return f"  {cell}: you have {one_line(cell.theirs, 80)}, and it found {found}"
 
 

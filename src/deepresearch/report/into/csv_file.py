@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
 
 from deepresearch.base.encoding import decode_file
 from deepresearch.base.files import encoded_like
@@ -14,7 +13,7 @@ from deepresearch.formats.spreadsheets import SOURCE_SUFFIX
 from deepresearch.formats.table_files import InputFile, csv_separator
 from deepresearch.report.into.matching import SheetCell, SheetMatch, currencies_named
 from deepresearch.report.sheets import without_formula
-from deepresearch.report.values import value_text
+from deepresearch.report.values import plain_number
 
 _LINE_END = r"\r\n?|\n"
 
@@ -36,7 +35,7 @@ def filled_csv(source: InputFile, match: SheetMatch) -> bytes:
     for cell in match.fills:
         source_column = columns[header.cells[cell.column] + SOURCE_SUFFIX]
         earlier = rows[cell.line].cells.get(source_column, "")
-        sources = " ".join(url for url in cell.urls if url not in earlier)
+        sources = " ".join(url for url in cell.entry.urls if url not in earlier)
         changes[cell.line][cell.column] = _text(cell, match)
         changes[cell.line][source_column] = one_line(
             "; ".join(filter(None, [earlier, sources, *cell.cautions]))
@@ -73,14 +72,14 @@ def _text(cell: SheetCell, match: SheetMatch) -> str:
     """Write a bare number where the heading or the user's own values show that the column has those."""
     theirs = [row.cells[cell.column] for row in match.layout.body.rows if cell.column in row.cells]
     figures = [text for text in theirs if re.fullmatch(r"-?[\d.,]+", text)]
-    amount, field = cell.amount(), cell.entry.field
+    measured, field = cell.number(), cell.entry.field
     if isinstance(cell.entry.cell.value, dict):
         is_bare = bool(currencies_named(cell.heading))
     else:
         is_bare = bool(figures) or field.unit.casefold() in cell.heading.casefold()
-    if amount is None or not is_bare:
+    if not measured or not is_bare:
         return cell.entry.exported
-    digits = value_text(replace(field, unit=""), amount)
+    digits = plain_number(measured.amount)
     has_decimal_commas = any(re.search(r",\d\d?$", text) for text in figures)
     return digits.replace(".", ",") if has_decimal_commas else digits
 

@@ -15,12 +15,13 @@ from deepresearch.formats.spreadsheets import SheetLayout, find_layout, is_to_be
 from deepresearch.formats.table_files import UNSAVED_FORMULA, InputFile, SheetRow
 from deepresearch.gate.amounts import plain_digits
 from deepresearch.gate.units import conflicting_rate, currencies_in, label_rates, rates_of
-from deepresearch.model.cell import SETTLED
 from deepresearch.model.plan import Field
 from deepresearch.report.agreement import contradicts
-from deepresearch.report.cells import WEAK_MARKS, ReportCell
-from deepresearch.report.table import Row, Table
-from deepresearch.report.values import quantity
+from deepresearch.report.cells import ReportCell
+from deepresearch.report.rows import Row
+from deepresearch.report.sheets import sheet_number
+from deepresearch.report.table import Table
+from deepresearch.report.values import Quantity
 from deepresearch.runs.renamed_fields import field_key
 
 
@@ -37,10 +38,6 @@ class SheetCell:
         return f"{self.item} / {self.entry.field.name}"
 
     @property
-    def urls(self) -> list[str]:
-        return list(dict.fromkeys(piece.url for piece in self.entry.cell.all_evidence))
-
-    @property
     def cautions(self) -> list[str]:
         """What a reader of the bare value would miss."""
         cell = self.entry.cell
@@ -48,19 +45,17 @@ class SheetCell:
         marks = [mark for mark in self.entry.marks if mark != "corrected"]
         return [*corrected, *marks, *(f"doubted: {why}" for why in self.entry.objections)]
 
-    def amount(self, number_format: str = "") -> float | None:
-        """Return the value as a bare number, unless its caveat or the column's own units rule that out."""
-        measured, value = quantity(self.entry.field, self.entry.cell.value), self.entry.cell.value
-        if not measured or self.entry.cell.caveat or abs(measured.amount) >= 10**15:
-            return None
-        if isinstance(value, dict):
+    def number(self, number_format: str = "") -> Quantity | None:
+        """Return the value as a bare number, unless the units that the column names rule that out."""
+        measured, value = sheet_number(self.entry), self.entry.cell.value
+        if measured and isinstance(value, dict):
             label = f"{self.heading} {number_format}"
             codes = currencies_named(label)
             if codes and value["currency"] not in codes:
                 return None
             if conflicting_rate(rates_of(value.get("per") or ""), label_rates(plain_digits(label))):
                 return None
-        return measured.amount
+        return measured
 
 
 @dataclass
@@ -74,6 +69,21 @@ class SheetMatch:
     rows_without_item: list[str] = field(default_factory=list)
     fields_without_column: list[str] = field(default_factory=list)
     size: int = 0  # How many of the run's cells the sheet has a place for.
+
+    def add(self, cell: SheetCell) -> None:
+        self.size += 1
+        entry = cell.entry
+        if entry.gap or entry.cell.status == "imported" or cell.theirs == UNSAVED_FORMULA:
+            return
+        # A doubted answer is used, with its reason beside the source.
+        obstacle = None if entry.weakness == "doubted" else entry.weakness
+        if not is_to_be_found(cell.theirs):
+            if not obstacle and contradicts(entry.field, cell.theirs, entry.cell.value):
+                self.contradictions.append(cell)
+        elif obstacle:
+            self.left_empty.append((cell, obstacle))
+        else:
+            self.fills.append(cell)
 
 
 def match_sheet(table: Table, source: InputFile, sheet: str) -> SheetMatch:
@@ -117,33 +127,15 @@ def _match(table: Table, sheet: str, layout: SheetLayout) -> SheetMatch:
             match.rows_without_item += filter(None, [layout.name_in(sheet_row)])
             continue
         for column, planned in columns.items():
-            match.size += 1
             heading = f"{layout.header.cells[column]} {layout.body.units.get(column, '')}".strip()
             theirs = sheet_row.cells.get(column, "")
-            _sort(
-                SheetCell(sheet_row.line, column, heading, theirs, row.label, row.entries[planned.name]),
-                match,
-            )
+            entry = row.entries[planned.name]
+            match.add(SheetCell(sheet_row.line, column, heading, theirs, row.label, entry))
     match.items_without_row = [row.label for row in table.rows if claims[row.anchor] != 1]
     match.fields_without_column = [
         planned.name for planned in table.fields if planned not in columns.values() and not planned.manual
     ]
     return match
-
-
-def _sort(cell: SheetCell, match: SheetMatch) -> None:
-    entry = cell.entry
-    if entry.gap or entry.cell.status == "imported" or cell.theirs == UNSAVED_FORMULA:
-        return
-    weakness = next((mark for mark in entry.marks if mark in WEAK_MARKS), "")
-    is_usable = entry.cell.status in SETTLED and not weakness
-    if not is_to_be_found(cell.theirs):
-        if is_usable and contradicts(entry.field, cell.theirs, entry.cell.value):
-            match.contradictions.append(cell)
-    elif is_usable:
-        match.fills.append(cell)
-    else:
-        match.left_empty.append((cell, weakness or entry.cell.status))
 
 
 def _columns(table: Table, layout: SheetLayout) -> dict[int, Field]:

@@ -6,8 +6,6 @@ import io
 import re
 import warnings
 from collections.abc import Iterator
-from contextlib import suppress
-from datetime import date
 from decimal import Decimal
 from typing import Any
 from zipfile import ZipFile
@@ -19,14 +17,12 @@ from openpyxl.styles.numbers import is_date_format
 
 from deepresearch.base.errors import FileError
 from deepresearch.base.number_formats import format_codes
-from deepresearch.base.text import one_line, printable, xml_safe
+from deepresearch.base.text import one_line, xml_safe
 from deepresearch.formats.table_files import DAMAGE, InputFile
 from deepresearch.report.cells import provenance
 from deepresearch.report.into.matching import SheetCell, SheetMatch
-from deepresearch.report.values import quantity
+from deepresearch.report.workbook import MAX_TEXT, put_text, sheet_date, unit_format
 
-_MAX_TEXT = 32_767  # Excel's limit.
-_FIRST_YEAR = 1900
 # Parts of a workbook that are saved again, or that Excel makes anew.
 _KEPT_PARTS = re.compile(
     r"\[Content_Types\]\.xml|.*\.rels|.*/|docProps/.*|xl/(workbook|styles|sharedStrings|calcChain)\.xml"
@@ -75,29 +71,25 @@ def _fill(sheet: Any, match: SheetMatch) -> None:
         _put_value(cell, fill)
         note = "\n\n".join(filter(None, [cell.comment and cell.comment.text, _source_note(fill)]))
         author = cell.comment.author if cell.comment else "deepresearch"
-        cell.comment = Comment(note[:_MAX_TEXT], author, height=180, width=420)
+        cell.comment = Comment(note[:MAX_TEXT], author, height=180, width=420)
 
 
 def _put_value(cell: Any, fill: SheetCell) -> None:
     """Write a number or a date as that where the cell's format would show it truly, and otherwise text."""
     entry, number_format = fill.entry, cell.number_format
-    measured, amount = quantity(entry.field, entry.cell.value), fill.amount(number_format)
+    measured = fill.number(number_format)
     is_general = number_format.lower() == "general"
-    if measured and amount is not None and number_format != "@" and not is_date_format(number_format):
+    if measured and number_format != "@" and not is_date_format(number_format):
         is_percent = "%" in format_codes(number_format)
         if not is_percent or measured.unit.casefold() in ("%", "percent"):
-            cell.value = float(Decimal(str(amount)) / 100) if is_percent else amount
-            unit = re.sub(r'["\\]', "", one_line(printable(measured.unit), 80))
-            if is_general and unit and unit.casefold() not in fill.heading.casefold():
-                cell.number_format = f'General" {unit}"'
+            cell.value = float(Decimal(str(measured.amount)) / 100) if is_percent else measured.amount
+            if is_general and measured.unit.casefold() not in fill.heading.casefold():
+                cell.number_format = unit_format(measured.unit)
             return
-    if entry.field.type == "date" and (is_general or is_date_format(number_format)):
-        with suppress(ValueError):
-            if (day := date.fromisoformat(entry.exported)).year >= _FIRST_YEAR:
-                cell.value = day
-                return
-    cell.value = xml_safe(entry.exported)[:_MAX_TEXT]
-    cell.data_type = "s"  # Or a leading "=" would make it a formula.
+    if (is_general or is_date_format(number_format)) and (day := sheet_date(entry)):
+        cell.value = day
+    else:
+        put_text(cell, entry.exported)
 
 
 def _source_note(fill: SheetCell) -> str:

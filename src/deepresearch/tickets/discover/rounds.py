@@ -51,5 +51,5 @@ def _finding(progress: ItemProgress, sees: str) -> str:
         if sees != "both" and entry.cell.attempt in hidden:
             answers.append("(not shown)")
         else:
-            answers.append(f"{entry.shown} ({entry.doubt})" if entry.doubt else entry.shown)
+            answers.append(f"{entry.shown} ({entry.weakness})" if entry.weakness else entry.shown)
     return one_line(f"{progress.item.name} — {'; '.join(answers)}")

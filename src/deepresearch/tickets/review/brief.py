@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from deepresearch.base.text import byte_size, fit_bytes, one_line, take_fitting
 from deepresearch.model.cell import SETTLED
 from deepresearch.report.cells import GAPS, ReportCell
-from deepresearch.report.ranking import rank
 from deepresearch.report.summary import citation_weakness, is_citable
 from deepresearch.report.table import build_table, read_summary
 from deepresearch.report.values import value_text
@@ -51,7 +50,7 @@ def citable_cells(run: Run) -> list[dict[str, str]]:
     """Return every cell with its citation, and what a summary may say of it."""
     table = build_table(run)
     outcomes: dict[str, list[str]] = defaultdict(list)
-    for result in (result for ranked in rank(table) for result in ranked.results):
+    for result in (result for ranked in table.ranking for result in ranked.results):
         if result.entry:
             criterion = f"{result.criterion.kind} {result.criterion.condition}"
             outcomes[result.entry.anchor].append(f"{criterion}: {result.outcome}")
