@@ -14,7 +14,7 @@ from support.folders import FIELDS, OUTLINE, write_folder
 @pytest.fixture(params=["fastest", "pure"])
 def either_parser(request, monkeypatch):
     if request.param == "pure":
-        monkeypatch.setattr(yaml_file, "_LOADER", yaml.BaseLoader)
+        monkeypatch.setattr(yaml_file, "LOADER", yaml.BaseLoader)
 
 
 @pytest.mark.parametrize(

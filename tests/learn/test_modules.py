@@ -161,6 +161,11 @@ def test_a_module_reads_the_same_however_it_was_saved(project, encoding):
         ("---\nsources:\n  - {source: reddit}\n---\n", 3, "hackernews"),
         ("---\nsources:\n  - {fetch: 'file:///notes.txt'}\n---\n", 3, "not an address"),
         ("---\nsources:\n  - {site: two words}\n---\n", 3, "not a site"),
+        ("---\nsources:\n  - {for: Law, acts, site: a.example}\n---\n", 3, "a comma ends a value"),
+        ("---\nsources:\n  - for: Law\n    sight: a.example\n---\n", 4, 'no key "sight"'),
+        ("---\nsources: [a.example]\nsources: [b.example]\n---\n", 3, "given twice"),
+        ("---\nrules: primary\n---\n", 2, "key: value"),
+        ("---\nrules: {needs_unit: maybe}\n---\n", 2, "true or false"),
         ("---\nrules: {types: [mony]}\n---\n", 2, '"money"'),
         ("---\nformat: 1\nname: a: b\n---\n", 3, "not valid YAML"),
         ("---\nformat: 1\nextends: pricng\n---\n", 3, '"pricing"'),
@@ -311,6 +316,13 @@ def test_routing_that_has_no_effect_is_named(project, text):
     assert [(finding.severity, finding.code) for finding in load_library(project).findings] == [
         ("warning", "bad_route")
     ]
+
+
+def test_a_module_takes_the_spellings_that_a_plan_takes(project):
+    put("a.md", "---\nrules: {types: [money, date], needs_unit: true}\nsources: [a.example]\n---\n")
+    put("b.md", "---\nRules:\n  Types: money, date\n  Needs unit: on\nSource: a.example\npromoted: ~\n---\n")
+    clean, typed = map(load_library(project).module, "ab")
+    assert (typed.rules, typed.sources, typed.promoted) == (clean.rules, clean.sources, ())
 
 
 def test_a_persons_own_front_matter_does_not_stop_a_module(project):

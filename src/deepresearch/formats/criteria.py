@@ -6,8 +6,8 @@ import re
 
 from yaml import MappingNode, Node
 
-from deepresearch.formats.keys import FindingList, KnownKeys, PlanMapping, label
-from deepresearch.formats.yaml_file import children, is_blank, line_of, text_of
+from deepresearch.formats.keys import FindingList, KnownKeys, PlanMapping, as_name
+from deepresearch.formats.yaml_file import entries_of, line_of, text_of
 from deepresearch.model.plan import Criterion, Preference
 
 _KINDS = ("must", "nice", "avoid")
@@ -29,24 +29,19 @@ def read_criteria(top: PlanMapping) -> tuple[tuple[Criterion, ...], tuple[Prefer
     for pair in entry.unknown:
         top.findings.add("error", "bad_criteria", pair.line, f'There is no kind "{pair.key}". {advice}')
     criteria = tuple(
-        Criterion(kind, label(text_of(condition)), line_of(condition))
+        Criterion(kind, as_name(text_of(condition)), line_of(condition))
         for kind in _KINDS
-        for condition in _listed(entry.node(kind))
+        for condition in entries_of(entry.node(kind))
     )
-    preferences = (_preference(child, top.findings) for child in _listed(entry.node("prefer")))
+    preferences = (_preference(child, top.findings) for child in entries_of(entry.node("prefer")))
     return criteria, tuple(filter(None, preferences))
-
-
-def _listed(node: Node | None) -> list[Node]:
-    """Return a list's entries. A single entry needs no dash."""
-    return [child for child in children(node) or ([node] if node else []) if not is_blank(child)]
 
 
 def _preference(node: Node, findings: FindingList) -> Preference | None:
     if not isinstance(node, MappingNode):
-        return Preference(condition=label(text_of(node)), line=line_of(node))
+        return Preference(condition=as_name(text_of(node)), line=line_of(node))
     entry = PlanMapping(node, _PREFERENCE_KEYS, findings)
-    name, condition = label(entry.text("field")), label(entry.text("if"))
+    name, condition = as_name(entry.text("field")), as_name(entry.text("if"))
     best, weight = entry.text("best").casefold(), entry.text("weight") or "1"
     if entry.unknown:
         problem = f'A preference has no key "{entry.unknown[0].key}". {_SHAPES}'

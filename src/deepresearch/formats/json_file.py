@@ -34,8 +34,6 @@ def check_size(text: str, path: Path) -> None:
 
 def parse_json(text: str, path: Path) -> Any:
     """Return data that can be written again. What models write and JSON forbids, like NaN, becomes text."""
-    from deepresearch.formats.yaml_file import without_repeats  # Our own results need no YAML loaded.
-
     try:
         data = json.loads(
             text,
@@ -56,6 +54,14 @@ def parse_json(text: str, path: Path) -> Any:
     return data
 
 
+def without_repeats(entries: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Make a dict that loses no value: a key that comes again is numbered."""
+    kept: dict[str, Any] = {}
+    for position, (key, value) in enumerate(entries, 1):
+        kept[f"{key} ({position})" if key in kept else key] = value
+    return kept
+
+
 def check_depth(data: object, path: Path) -> None:
     level = [data]
     for _ in range(MAX_DEPTH + 1):
@@ -68,8 +74,8 @@ def check_depth(data: object, path: Path) -> None:
     raise too_deep(path)
 
 
-def too_deep(path: Path) -> FileError:
-    return FileError("too_deep", path, None, f"This is nested more than {MAX_DEPTH} levels deep. Flatten it.")
+def too_deep(path: Path, line: int | None = None) -> FileError:
+    return FileError("too_deep", path, line, f"This is nested more than {MAX_DEPTH} levels deep. Flatten it.")
 
 
 def has_our_mark(path: Path) -> bool:

@@ -1,4 +1,4 @@
-"""One mapping of a plan, read by key: forgiving about spelling, and never silent about an error."""
+"""One mapping of a plan or a module, read by key: forgiving about spelling, and never silent about an error."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from deepresearch.base.urls import is_plain_word, is_site
 from deepresearch.formats.yaml_file import Pair, children, is_blank, is_collection, line_of, pairs, text_of
 from deepresearch.model.plan import PRIMARY
 
-_SWITCHES = {
+SWITCHES = {
     **dict.fromkeys(("true", "yes", "y", "on", "1", "required", "是"), True),
     **dict.fromkeys(("false", "no", "n", "off", "0", "optional", "recommended", "conditional", "否"), False),
 }
@@ -55,7 +55,7 @@ class FindingList:
 class KnownKeys:
     """The keys of one kind of mapping. Each is given as its name, then the names that other tools use."""
 
-    def __init__(self, *, enforced: Iterable[str], other: Iterable[str] = ()) -> None:
+    def __init__(self, *, enforced: Iterable[str] = (), other: Iterable[str] = ()) -> None:
         """A mistake in an `enforced` key changes what is researched or accepted, so it is an error."""
         self.enforced = {names.split()[0] for names in enforced}
         self.meanings = {
@@ -121,9 +121,9 @@ class PlanMapping:
 
     def switch(self, name: str) -> bool:
         word = self.text(name).casefold() or "no"
-        if word not in _SWITCHES:
+        if word not in SWITCHES:
             self.report(name, "bad_value", f'{name} can\'t be "{word}". Write true or false.')
-        return _SWITCHES.get(word, False)
+        return SWITCHES.get(word, False)
 
     def number(self, name: str, minimum: int) -> int | None:
         text = self.text(name)
@@ -206,14 +206,21 @@ def folded(key: str) -> str:
     return re.sub(r"[\s_-]+", "", key.casefold())
 
 
-def label(text: str) -> str:
+def as_name(text: str) -> str:
     """Return a name as it is shown and compared."""
     return one_line(printable(text))
 
 
 def split_at_commas(text: str) -> list[str]:
     """Split a list, but not the figure in `under 1,000, more`."""
-    return re.split(r"(?<!\d),|,(?!\d{3}(?!\d))" if ", " in text else r"(?<!\d),|,(?!0\d\d(?!\d))", text)
+    thousands = r"\d{3}" if ", " in text else r"0\d\d"
+    return re.split(rf"[，、]|(?<!\d),|,(?!{thousands}(?!\d))", text)
+
+
+def split_list(text: str) -> list[str]:
+    """Return the entries of a list that a plan gives as one text."""
+    words = (as_name(word) for part in re.split(r"[;\n]", text) for word in split_at_commas(part))
+    return [word for word in words if word]
 
 
 def is_address(text: str) -> bool:
@@ -223,7 +230,7 @@ def is_address(text: str) -> bool:
 
 def _is_kind_of_source(word: str) -> bool:
     is_listed = not _KINDS_OF_SOURCE.isdisjoint((word.removesuffix("s"), word, *word.split("-")))
-    return is_listed or word in _SWITCHES or _is_typo(word, PRIMARY)
+    return is_listed or word in SWITCHES or _is_typo(word, PRIMARY)
 
 
 def _is_typo(written: str, name: str) -> bool:
@@ -238,10 +245,7 @@ def _is_typo(written: str, name: str) -> bool:
 
 
 def _list_of(node: Node | None) -> list[str]:
-    if isinstance(node, MappingNode):
-        words = [pair.key for pair in pairs(node)]
-    elif is_collection(node):
-        words = [text_of(child) for child in children(node)]
-    else:
-        words = [word for part in re.split(r"[;，、\n]", text_of(node)) for word in split_at_commas(part)]
-    return [word for word in map(label, words) if word]
+    if not is_collection(node):
+        return split_list(text_of(node))
+    words = [pair.key for pair in pairs(node)] or [text_of(child) for child in children(node)]
+    return [word for word in map(as_name, words) if word]

@@ -11,16 +11,15 @@ from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
 from deepresearch.base.errors import FileError
 from deepresearch.base.files import read_text
+from deepresearch.formats.json_file import MAX_DEPTH, too_deep, without_repeats
 
 _NULLS = ("", "~", "null", "Null", "NULL")
 _WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 MAX_BYTES = 8 * 1024 * 1024
-MAX_DEPTH = 50
 MAX_NODES = 500_000  # This and the next count what an alias stands for, each time that it is used.
 MAX_CHARACTERS = 2 * MAX_BYTES
-_LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _FORBIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ud800-\udfff\ufffe\uffff]")
-_TOO_DEEP = f"This is nested more than {MAX_DEPTH} levels deep. Flatten it."
 _QUOTE = "Put the whole value in double quotes."
 # What a wrong line looks like, and its likely fix. The first that fits is given.
 _FIXES = (
@@ -61,11 +60,10 @@ def compose_text(text: str, path: Path) -> yaml.Node:
             f"This line contains the control code U+{ord(control[0]):04X}, which YAML forbids. Delete it."
         )
         raise FileError("invalid_yaml", path, text.count("\n", 0, control.start()) + 1, problem)
-    # Text pasted from a web page has spaces that YAML would take for letters.
-    text = text.replace("\xa0", " ").replace("\u202f", " ")
+    text = with_plain_spaces(text)
     try:
         _check_limits(text, path)
-        documents = [node for node in yaml.compose_all(text, _LOADER) if node.value != ""]
+        documents = [node for node in yaml.compose_all(text, LOADER) if node.value != ""]
     except yaml.MarkedYAMLError as error:
         raise _explain(error, text, path) from None
     if len(documents) > 1:
@@ -76,6 +74,11 @@ def compose_text(text: str, path: Path) -> yaml.Node:
         return yaml.MappingNode("tag:yaml.org,2002:map", [], end, end)
     root: yaml.Node = documents[0]
     return root
+
+
+def with_plain_spaces(text: str) -> str:
+    """Text pasted from a web page has spaces that YAML would take for letters. No position changes."""
+    return text.replace("\xa0", " ").replace("\u202f", " ")
 
 
 def line_of(node: Node) -> int:
@@ -99,6 +102,11 @@ def pairs(node: Node | None) -> list[Pair]:
 
 def children(node: Node | None) -> list[Node]:
     return node.value if isinstance(node, SequenceNode) else []
+
+
+def entries_of(node: Node | None) -> list[Node]:
+    """Return the entries of a list that are not blank. A single entry needs no dash."""
+    return [child for child in children(node) or ([node] if node else []) if not is_blank(child)]
 
 
 def is_collection(node: Node | None) -> bool:
@@ -131,14 +139,6 @@ def plain(node: Node) -> Any:
     return int(node.value) if _WHOLE_NUMBER.fullmatch(node.value) else node.value
 
 
-def without_repeats(entries: list[tuple[str, Any]]) -> dict[str, Any]:
-    """Make a dict that loses no value: a key that comes again is numbered."""
-    kept: dict[str, Any] = {}
-    for position, (key, value) in enumerate(entries, 1):
-        kept[f"{key} ({position})" if key in kept else key] = value
-    return kept
-
-
 def _is_bare(node: Node) -> bool:
     return isinstance(node, ScalarNode) and not node.style
 
@@ -150,7 +150,7 @@ def _check_limits(text: str, path: Path) -> None:
     deepest = [0]  # For the top and each open collection, the deepest level reached inside it.
     anchors: dict[str | None, tuple[int, int, int]] = {}  # Nodes, characters and height.
     event: Any
-    for event in yaml.parse(text, _LOADER):
+    for event in yaml.parse(text, LOADER):
         line = event.start_mark.line + 1
         if isinstance(event, yaml.ScalarEvent):
             nodes, characters = nodes + 1, characters + len(event.value)
@@ -172,7 +172,7 @@ def _check_limits(text: str, path: Path) -> None:
             nodes, characters = nodes + more_nodes, characters + more_characters
             deepest[-1] = max(deepest[-1], len(opened) + height)
         if deepest[-1] > MAX_DEPTH:
-            raise FileError("too_deep", path, line, _TOO_DEEP)
+            raise too_deep(path, line)
         if nodes > MAX_NODES or characters > MAX_CHARACTERS:
             problem = (
                 f"With its aliases written out, the file passes {MAX_NODES:,} values or "
@@ -185,7 +185,7 @@ def _explain(error: yaml.MarkedYAMLError, text: str, path: Path) -> FileError:
     lines = text.rstrip("\n").split("\n")
     noticed = min(error.problem_mark.line if error.problem_mark else 0, len(lines) - 1)
     if "nesting depth" in (error.problem or ""):  # Newer parsers have a limit too, and may look ahead to it.
-        return FileError("too_deep", path, noticed + 1, _TOO_DEEP)
+        return too_deep(path, noticed + 1)
     line_indexes = [noticed]
     # An open quote, an open bracket or a missing colon is noticed only on a later line.
     if error.context_mark and "block" not in (error.context or ""):

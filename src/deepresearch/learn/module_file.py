@@ -8,20 +8,25 @@ from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
 
-import yaml
+from yaml import MappingNode, Node
 
 from deepresearch.base.errors import FileError, did_you_mean
 from deepresearch.base.json_files import FORMAT
 from deepresearch.base.text import byte_size, fit_bytes, one_line, printable
 from deepresearch.base.urls import host_of, is_purl, is_site, is_web_url, path_of, url_key
-from deepresearch.formats.yaml_file import compose_text, line_of
+from deepresearch.formats.keys import FindingList, KnownKeys, PlanMapping
+from deepresearch.formats.yaml_file import compose_text, entries_of, is_collection, line_of, text_of
 from deepresearch.model.plan import FIELD_TYPES, PRIMARY
 from deepresearch.model.sites import site_of
 
 MAX_FILE_BYTES = 64 * 1024
 MAX_BRIEF_BYTES = 9000  # The item, its fields and its leads must fit the same reply.
 _CUT = "\n[cut for length]"
-_KEYS = ("format", "extends", "promoted", "sources", "rules")
+_KEYS = KnownKeys(
+    enforced=("format", "extends", "promoted", "sources source", "rules"), other=("name", "description")
+)
+_PLACE_KEYS = KnownKeys(enforced=("for", "site", "source", "fetch", "query"))
+_RULE_KEYS = KnownKeys(enforced=("types", "sources", "needs_unit"))
 _FENCE = re.compile(r"\s*---[ \t]*\n")
 FRONT_MATTER = re.compile(_FENCE.pattern + r"(.*?)^---[ \t]*$\n?", re.DOTALL | re.MULTILINE)
 _SERVICES = re.compile(r"github|github-issues|hackernews|academic|stackexchange(:\S+)?|discourse:\S.*")
@@ -114,7 +119,7 @@ def parse_module(name: str, text: str, file: Path) -> Module:
     if match := FRONT_MATTER.match(text):
         # Blank lines stand in for what is above, so that YAML counts the lines of the file.
         root = compose_text("\n" * text.count("\n", 0, match.start(1)) + match[1], file)
-        module = _FrontMatter(file).module(name, root, printable(text[match.end() :]).strip())
+        module = _read_front_matter(name, root, printable(text[match.end() :]).strip(), file)
     elif _FENCE.match(text):
         raise FileError("bad_module", file, 1, "The front matter never ends. Put a line of --- after it.")
     else:
@@ -134,98 +139,76 @@ def cut_to(text: str, max_bytes: int) -> str:
     return text if byte_size(text) <= max_bytes else fit_bytes(text, max_bytes - len(_CUT)) + _CUT
 
 
-@dataclass(frozen=True)
-class _FrontMatter:
-    """Walks YAML nodes, which know their lines."""
+def _read_front_matter(name: str, root: Node, prose: str, file: Path) -> Module:
+    findings = FindingList(file)
+    top = _mapping(root, _KEYS, findings)
+    if (top.number("format", minimum=1) or FORMAT) > FORMAT:
+        problem = f'This is format "{top.text("format")}". Upgrade deepresearch to read it.'
+        raise FileError("bad_module", file, top.line_of("format"), problem)
+    places = (node for pair in top.every("sources") for node in entries_of(pair.value))
+    module = Module(
+        name,
+        file,
+        prose,
+        extends=top.text("extends").lower(),
+        extends_line=top.line_of("extends") if "extends" in top else None,
+        promoted=tuple(dict.fromkeys(_address(node, findings) for node in entries_of(top.node("promoted")))),
+        sources=tuple(_place(node, findings) for node in places),
+        rules=_rules(_mapping(top.node("rules"), _RULE_KEYS, findings)) if "rules" in top else None,
+        unused=tuple(pair.key.lower() for pair in top.unknown),
+    )
+    for finding in findings.by_line:
+        if finding.severity == "error":
+            raise FileError("bad_module", file, finding.line, finding.message)
+    return module
 
-    file: Path
 
-    def module(self, name: str, root: yaml.Node, prose: str) -> Module:
-        # People head any Markdown file with keys of their own. Only a near miss of ours is an error.
-        pairs = root.value if isinstance(root, yaml.MappingNode) else []
-        given = [self.text(key).lower() for key, _ in pairs]
-        theirs = tuple(key for key in given if not did_you_mean(key, _KEYS))
-        keys = self.mapping(root, _KEYS + theirs)
-        version = self.text(keys.get("format"))
-        if version not in ("", str(FORMAT)):
-            raise self.error(keys["format"], f'This is format "{version}". Upgrade deepresearch to read it.')
-        return Module(
-            name,
-            self.file,
-            prose,
-            extends=self.text(keys.get("extends")).lower(),
-            extends_line=line_of(keys["extends"]) if "extends" in keys else None,
-            promoted=tuple(dict.fromkeys(map(self.address, self.entries(keys.get("promoted"))))),
-            sources=tuple(map(self.place, self.entries(keys.get("sources")))),
-            rules=self.rules(keys["rules"]) if "rules" in keys else None,
-            unused=tuple(key for key in theirs if key not in ("name", "description")),
-        )
+def _mapping(node: Node | None, keys: KnownKeys, findings: FindingList) -> PlanMapping:
+    entry, choices = PlanMapping(node, keys, findings), ", ".join(sorted(keys.enforced))
+    if node and not isinstance(node, MappingNode):
+        problem = f"Write this as `key: value` pairs, with keys from {choices}."
+        findings.add("error", "bad_value", entry.line, problem)
+    # People head any Markdown file with keys of their own, so those are allowed at the top.
+    for pair in entry.unknown if keys is not _KEYS else ():
+        findings.add("error", "unknown_key", pair.line, f'There is no key "{pair.key}". Use {choices}.')
+    return entry
 
-    def place(self, node: yaml.Node) -> ModulePlace:
-        if isinstance(node, yaml.ScalarNode):
-            address = self.address(node)
-            return ModulePlace(fetch=address) if is_web_url(address) else ModulePlace(site=address)
-        keys = self.mapping(node, ("for", "site", "source", "fetch", "query"))
-        good_for, source, fetch, query = (
-            self.text(keys.get(key)) for key in ("for", "source", "fetch", "query")
-        )
-        site = self.site(keys["site"]) if "site" in keys else ""
-        if not (site or source or fetch or query):
-            raise self.error(node, "This source has no way to query it. Give site, source, fetch or query.")
-        if source and not _SERVICES.fullmatch(source):
-            choices = "github, github-issues, stackexchange[:SITE], hackernews, discourse:URL or academic"
-            raise self.error(keys["source"], f'There is no source "{source}". Use {choices}.')
-        if fetch and not (is_web_url(fetch) or is_purl(fetch)):
-            raise self.error(keys["fetch"], f'"{fetch}" is not an address. Start it with https:// or pkg:.')
-        return ModulePlace(good_for, site, source, fetch, query)
 
-    def rules(self, node: yaml.Node) -> ModuleRules:
-        keys = self.mapping(node, ("types", "sources", "needs_unit"))
-        types = tuple(self.choice(entry, FIELD_TYPES) for entry in self.entries(keys.get("types")))
-        unit = "needs_unit" in keys and self.choice(keys["needs_unit"], ("true", "false", "yes", "no"))
-        return ModuleRules(
-            types, tuple(map(self.site, self.entries(keys.get("sources")))), unit in ("true", "yes")
-        )
+def _place(node: Node, findings: FindingList) -> ModulePlace:
+    if not is_collection(node):
+        address = _address(node, findings)
+        return ModulePlace(fetch=address) if is_web_url(address) else ModulePlace(site=address)
+    entry = _mapping(node, _PLACE_KEYS, findings)
+    good_for, site, source, fetch, query = (
+        one_line(entry.text(key), 2000) for key in ("for", "site", "source", "fetch", "query")
+    )
+    if not (site or source or fetch or query or entry.unknown):
+        problem = "This source has no way to query it. Give site, source, fetch or query."
+        entry.report("site", "bad_value", problem)
+    if source and not _SERVICES.fullmatch(source):
+        choices = "github, github-issues, stackexchange[:SITE], hackernews, discourse:URL or academic"
+        entry.report("source", "bad_value", f'There is no source "{source}". Use {choices}.')
+    if fetch and not (is_web_url(fetch) or is_purl(fetch)):
+        entry.report("fetch", "bad_value", f'"{fetch}" is not an address. Start it with https:// or pkg:.')
+    return ModulePlace(good_for, site and _site(site, entry.line_of("site"), findings), source, fetch, query)
 
-    def address(self, node: yaml.Node) -> str:
-        text = self.text(node)
-        return text if is_web_url(text) else self.site(node)
 
-    def site(self, node: yaml.Node) -> str:
-        text = self.text(node)
-        if not is_site(text):
-            raise self.error(node, f'"{text}" is not a site. Write it like acme.example or github.com/acme.')
-        return host_of(text) + path_of(text)
+def _rules(entry: PlanMapping) -> ModuleRules:
+    types = tuple(kind.lower() for kind in entry.texts("types"))
+    for kind in (kind for kind in types if kind not in FIELD_TYPES):
+        hint = did_you_mean(kind, FIELD_TYPES) or f" Use {', '.join(FIELD_TYPES)}."
+        entry.report("types", "unknown_type", f'There is no type "{kind}".{hint}')
+    sites = tuple(_site(site, entry.line_of("sources"), entry.findings) for site in entry.texts("sources"))
+    return ModuleRules(types, sites, entry.switch("needs_unit"))
 
-    def choice(self, node: yaml.Node, choices: tuple[str, ...]) -> str:
-        text = self.text(node).lower()
-        if text not in choices:
-            hint = did_you_mean(text, choices) or f" Use one of {', '.join(choices)}."
-            raise self.error(node, f'"{one_line(text, 60)}" is not known here.{hint}')
-        return text
 
-    def mapping(self, node: yaml.Node, known: tuple[str, ...]) -> dict[str, yaml.Node]:
-        if node.value == "":
-            return {}
-        if not isinstance(node, yaml.MappingNode):
-            raise self.error(node, f"Write this as `key: value` pairs, with keys from {', '.join(known)}.")
-        values: dict[str, yaml.Node] = {}
-        for key, value in node.value:
-            name = self.choice(key, known)
-            if name in values:
-                raise self.error(key, f'"{name}" is given twice. Keep one.')
-            values[name] = value
-        return values
+def _address(node: Node, findings: FindingList) -> str:
+    text = one_line(text_of(node), 2000)
+    return text if is_web_url(text) else _site(text, line_of(node), findings)
 
-    def entries(self, node: yaml.Node | None) -> list[yaml.Node]:
-        if node is None or node.value == "":
-            return []
-        return list(node.value) if isinstance(node, yaml.SequenceNode) else [node]
 
-    def text(self, node: yaml.Node | None) -> str:
-        if node is not None and not isinstance(node, yaml.ScalarNode):
-            raise self.error(node, "One piece of text belongs here. Put it in quotes.")
-        return one_line(node.value[:2000]) if node else ""
-
-    def error(self, node: yaml.Node, problem: str) -> FileError:
-        return FileError("bad_module", self.file, line_of(node), problem)
+def _site(text: str, line: int, findings: FindingList) -> str:
+    if not is_site(text):
+        problem = f'"{text}" is not a site. Write it like acme.example or github.com/acme.'
+        findings.add("error", "bad_site", line, problem)
+    return host_of(text) + path_of(text)
