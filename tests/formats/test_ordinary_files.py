@@ -10,8 +10,9 @@ from openpyxl.styles import Font
 
 from deepresearch.base.errors import FileError, Refused
 from deepresearch.base.number_formats import shown
+from deepresearch.formats.lists import read_list
+from deepresearch.formats.spreadsheets import read_sheet
 from deepresearch.learn.module_file import parse_module
-from deepresearch.runs.edit import read_list, read_sheet
 from deepresearch.runs.run import Run
 from support.agent import PRICING, answer_everything
 from support.git import git

@@ -8,7 +8,9 @@ import openpyxl
 import pytest
 
 from deepresearch.base.errors import FileError
-from deepresearch.runs.edit import read_list, read_sheet
+from deepresearch.formats.lists import read_list
+from deepresearch.formats.spreadsheets import read_sheet
+from deepresearch.runs.edit import create_run
 
 ITEMS = [{"name": "Café", "description": "one, two"}, {"name": "3.10"}, {"name": "NO"}]
 SHEET = 'Name,Website,Version,Price\nCafé,https://cafe.example/,3.10,"1,5"\nNO,,,\n'
@@ -34,6 +36,8 @@ def workbook(rows, **formats):
     [
         ("a.yaml", "- name: Café\n  description: one, two\n- 3.10\n- NO\n"),
         ("a.yaml", "topic: t\nitems:\n  Café: one, two\n  3.10:\n  NO:\n"),
+        ("a.yaml", "research_items: [{name: Café, note: 'one, two'}, 3.10, NO]\nexecution: {depth: deep}\n"),
+        ("a.md", "Name|Notes\n-|-\nCafé|one, two\n3.10|\nNO|\n"),
         ("a.json", '[{"Name": "Caf\\u00e9", "note": "one, two"}, 3.10, "NO"]'),
         ("a.csv", 'Name,Notes\nCafé,"one, two"\n3.10,\nNO,\n'),
         ("a.tsv", "description\titem\none, two\tCafé\n\t3.10\n\tNO\n"),
@@ -184,3 +188,38 @@ def test_a_row_that_groups_the_headings_is_passed_over():
 )
 def test_a_heading_or_a_comment_is_not_an_item(name, text):
     assert read_list(saved(name, text), "items") == [{"name": "Acme"}]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "| Name | Notes |\n|---|---|\n| [Go](https://go.example/Go_(game)) | |\n",
+        "| Name | Website |\n|---|---|\n| Go | [home](https://go.example/Go_(game)) |\n",
+        "| Name | Website |\n|---|---|\n| Go | <https://go.example/Go_(game)> |\n",
+        '- [Go](https://go.example/Go_(game) "Its home")\n',
+    ],
+)
+def test_a_markdown_link_gives_a_name_and_an_address(text):
+    assert read_list(saved("a.md", text), "items") == [{"name": "Go", "url": "https://go.example/Go_(game)"}]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "- {name: price, label: Price, category: Cost}\n",
+        "format: 1\nCost:\n- {name: price, label: Price}\n",
+        "categories: [Cost, Law]\nfield_definitions:\n- {name: price, label: Price, category: Cost}\n",
+        "topic: t\nitems: [A]\ncategories: [Hosted]\nfields:\n- {name: price, label: Price, category: Cost}\n",
+    ],
+)
+def test_a_list_of_fields_is_read_as_a_plan_would_be_and_gains_no_keys(text):
+    assert read_list(saved("a.yaml", text), "fields") == [
+        {"name": "price", "label": "Price", "category": "Cost"}
+    ]
+
+
+@pytest.mark.parametrize("choices", ["云|自托管", "云，自托管"])
+def test_a_table_of_fields_takes_any_heading_that_a_plan_takes(choices):
+    path = saved("a.csv", f"Title,Data type,Mandatory,Choices\nhosting,enum,x,{choices}\n")
+    [field] = create_run(Path("research"), "T", fields=read_list(path, "fields")).fields
+    assert (field.name, field.required, field.options) == ("hosting", True, ("云", "自托管"))

@@ -49,6 +49,7 @@ def text_of(run, name="outline"):
         ("z: 1  # last", "z: 1  # last\nitems:\n  - name: N"),
         ("Items:\n- program_name: A\n", "Items:\n- program_name: A\n- program_name: N\n"),
         ("items:\n  A: one\n", "items:\n  A: one\n  N: {}\n"),
+        ("z:\xa01\nitems:\n\xa0\xa0- name:\xa0A\n", "z:\xa01\nitems:\n\xa0\xa0- name:\xa0A\n  - name: N\n"),
         ("u: &u x\nitems:\n- name: A\n  note: *u\n", "u: &u x\nitems:\n- name: A\n  note: *u\n- name: N\n"),
     ],
 )
@@ -188,22 +189,12 @@ def test_an_emptied_category_is_filled_again():
     }
 
 
-@pytest.mark.parametrize(
-    ("before", "after"),
-    [
-        ("z: 1\n", "z: 1\nexecution:\n  modules: [pricing]\n"),
-        ("execution: {depth: deep}\n", "execution: {depth: deep, modules: [pricing]}\n"),
-        (
-            "execution:\n  modules:  # ours\n  - a\n  depth: deep\n",
-            "execution:\n  modules: [pricing]  # ours\n  depth: deep\n",
-        ),
-        ("execution:\nz: 1\n", "execution:\n  modules: [pricing]\nz: 1\n"),
-    ],
-)
-def test_a_dotted_key_is_set_wherever_it_stands(before, after):
-    run = run_with(outline=f"topic: t\n{before}")
-    edit.set_outline_key(run, "execution.modules", ["pricing"])
-    assert text_of(run) == f"topic: t\n{after}"
+def test_renaming_a_field_finds_it_wherever_the_readers_do():
+    run = run_with(outline="topic: t\nitems: [Acme DB]\ncolumns: a; b\n", fields="fields: [a, b]\n")
+    (run.folder / "summary.md").write_text("It is cheap [[Acme\nDB: a]].")
+    edit.rename_field(run, "a", "z")
+    assert run.reloaded().outline.columns == ("z", "b")
+    assert (run.folder / "summary.md").read_text() == "It is cheap [[Acme\nDB: z]]."
 
 
 def test_updating_an_item_adds_and_replaces_keys():

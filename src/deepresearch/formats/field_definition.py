@@ -6,14 +6,14 @@ import re
 
 from deepresearch.base.clock import parse_span
 from deepresearch.base.errors import UsageError, did_you_mean
-from deepresearch.formats.keys import KnownKeys, PlanMapping, folded, label
+from deepresearch.formats.keys import KnownKeys, PlanMapping, as_name, folded
 from deepresearch.formats.yaml_file import text_of
 from deepresearch.model.plan import DETAIL_LEVELS, FACT_TYPES, FIELD_TYPES, PRIMARY, Field
 
 # A group of fields may set these for all of them.
 INHERITED = ("required is_required mandatory", "sources", "module modules", "max_age", "manual")
 LEVEL = "detail_level detail 详细程度"
-KEYS = KnownKeys(
+FIELD_KEYS = KnownKeys(
     enforced=(
         "name field_name field 名称 字段 字段名 字段名称",
         "type data_type",
@@ -69,20 +69,20 @@ def read_field(entry: PlanMapping, name: str, category: str, groups: tuple[PlanM
     if fact:
         kind = _type_for_fact(entry, fact, kind)
     return Field(
-        name=label(name),
+        name=as_name(name),
         description=entry.text("description") or entry.text("label"),
-        category=label(entry.text("category")) or category,
+        category=as_name(entry.text("category")) or category,
         type=kind,
-        unit=label(entry.text("unit")),
+        unit=as_name(entry.text("unit")),
         options=options,
         required=source_of("required").switch("required"),
         detail_level=_detail_level(source_of("detail_level")),
         judgement=entry.switch("judgement"),
         sources=_sources(source_of("sources")),
-        module=label(source_of("module").text("module")),
+        module=as_name(source_of("module").text("module")),
         max_age=_max_age(source_of("max_age")),
         fact=fact,
-        label=label(entry.text("label")),
+        label=as_name(entry.text("label")),
         described_by_label=bool(entry.text("label")) and not entry.text("description"),
         manual=source_of("manual").switch("manual"),
         line=entry.line,

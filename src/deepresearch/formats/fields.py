@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -13,10 +13,10 @@ from yaml import MappingNode, Node, ScalarNode, SequenceNode
 from deepresearch.base.errors import FileError
 from deepresearch.base.files import confined
 from deepresearch.base.text import letters_key
-from deepresearch.formats.field_definition import INHERITED, KEYS, LEVEL, read_field
+from deepresearch.formats.field_definition import FIELD_KEYS, INHERITED, LEVEL, read_field
 from deepresearch.formats.foreign_results import DOUBT_KEYS
-from deepresearch.formats.keys import FindingList, KnownKeys, PlanMapping, folded, label
-from deepresearch.formats.outline import read_outline
+from deepresearch.formats.keys import FindingList, KnownKeys, PlanMapping, as_name, folded
+from deepresearch.formats.outline import OUTLINE_KEYS, read_outline
 from deepresearch.formats.yaml_file import (
     Pair,
     children,
@@ -55,12 +55,10 @@ def read_fields(folder: Path) -> FieldSet:
     root, findings = read_plan_file(path)
     top = PlanMapping(root, _TOP_KEYS, findings)
     top.check_format()
-    is_ours = top.text("format").isdecimal()
+    is_ours = _has_format(root)
     records = {} if is_ours or path.name == OUTLINE else _answer_records(root, folder)
     if path.name == OUTLINE:
-        # An outline's `categories` group its items.
-        listings = [*top.every("field_categories"), *top.every("fields")]
-        fields = _merged((FieldScope(findings).fields(pair.value) for pair in listings), findings)
+        fields = _outline_fields(top)
         if not fields:
             raise FileError("missing_file", folder / FIELDS, None, f"The run has no fields. {_HOW_TO_DEFINE}")
     elif records:
@@ -75,6 +73,20 @@ def read_fields(folder: Path) -> FieldSet:
     return FieldSet(fields, findings.by_line, {item_id: plain(record) for item_id, record in records.items()})
 
 
+def listed_fields(root: Node, findings: FindingList) -> Sequence[Field]:
+    """Return the fields of a list that a user hands in, which may be a whole outline or fields file."""
+    if any(OUTLINE_KEYS.meaning(pair.key) == "items" and is_collection(pair.value) for pair in pairs(root)):
+        return _outline_fields(PlanMapping(root, _TOP_KEYS, findings))
+    if is_fields_file(root):
+        return _defined_fields(root, PlanMapping(root, _TOP_KEYS, findings))
+    return list(_FieldScope(findings).fields(root))
+
+
+def is_fields_file(root: Node) -> bool:
+    lists = (pair.key for pair in pairs(root) if is_collection(pair.value))
+    return _has_format(root) or any(map(_TOP_KEYS.meaning, lists))
+
+
 def fields_file(folder: Path) -> Path:
     """Return the file that the fields are read from, and that their lines count in."""
     return folder / (FIELDS if (folder / FIELDS).exists() or not (folder / OUTLINE).exists() else OUTLINE)
@@ -87,7 +99,7 @@ def given_values(entry: Item | Field) -> dict[str, Any]:
 
 
 @dataclass(frozen=True)
-class FieldScope:
+class _FieldScope:
     """Where in a file fields are being read."""
 
     findings: FindingList
@@ -99,7 +111,7 @@ class FieldScope:
         # Among definitions, a bare `description` is their group's.
         grouped = self.category and not only_fields and any(is_collection(pair.value) for pair in keyed)
         for pair in keyed:
-            if not (grouped and isinstance(pair.value, ScalarNode) and KEYS.meaning(pair.key)):
+            if not (grouped and isinstance(pair.value, ScalarNode) and FIELD_KEYS.meaning(pair.key)):
                 yield from self._keyed(pair)
         shorthand = _is_shorthand(children(node))
         for child in children(node):
@@ -113,7 +125,7 @@ class FieldScope:
             elif shorthand and len(child.value) == 1:
                 yield from (field for pair in pairs(child) for field in self._keyed(pair))
             else:
-                yield from self._listed(PlanMapping(child, KEYS, self.findings))
+                yield from self._listed(PlanMapping(child, FIELD_KEYS, self.findings))
 
     def _listed(self, entry: PlanMapping) -> Iterator[Field]:
         named = entry.every("name")
@@ -129,7 +141,7 @@ class FieldScope:
         else:  # `- price: Cheapest plan`, with more keys under it.
             pair = entry.unknown[0]
             field = read_field(entry, pair.key, self.category, self.groups)
-            yield replace(field, description=field.description or label(text_of(pair.value)))
+            yield replace(field, description=field.description or as_name(text_of(pair.value)))
 
     def _keyed(self, pair: Pair) -> Iterator[Field]:
         if isinstance(pair.value, ScalarNode):
@@ -138,16 +150,16 @@ class FieldScope:
             yield from self._group(pair.value, pair.key)
         elif _is_definition(pair.value):
             field = read_field(
-                PlanMapping(pair.value, KEYS, self.findings), pair.key, self.category, self.groups
+                PlanMapping(pair.value, FIELD_KEYS, self.findings), pair.key, self.category, self.groups
             )
             yield replace(field, line=pair.line)
         else:
-            yield from replace(self, category=label(pair.key)).fields(pair.value)
+            yield from replace(self, category=as_name(pair.key)).fields(pair.value)
 
     def _group(self, node: Node, key: str) -> Iterator[Field]:
         group = PlanMapping(node, _GROUP_KEYS, self.findings)
-        inside = FieldScope(
-            self.findings, label(key or group.text("category")) or self.category, (group, *self.groups)
+        inside = _FieldScope(
+            self.findings, as_name(key or group.text("category")) or self.category, (group, *self.groups)
         )
         for pair in group.every("fields"):
             if is_collection(pair.value):
@@ -156,19 +168,21 @@ class FieldScope:
                 yield from (inside._bare(name, "", pair.line) for name in group.texts("fields"))
 
     def _bare(self, name: str, description: str, line: int) -> Field:
-        field = read_field(PlanMapping(None, KEYS, self.findings), name, self.category, self.groups)
-        return replace(field, description=label(description), line=line)
+        field = read_field(PlanMapping(None, FIELD_KEYS, self.findings), name, self.category, self.groups)
+        return replace(field, description=as_name(description), line=line)
 
 
 def _is_definition(node: Node) -> bool:
     """Tell a field's own keys from a group's fields, one of which may be called `description` or `type`."""
     keyed = [pair for pair in pairs(node) if folded(pair.key) != "name"]
-    ours = [pair for pair in keyed if KEYS.meaning(pair.key) and not isinstance(pair.value, MappingNode)]
+    ours = [
+        pair for pair in keyed if FIELD_KEYS.meaning(pair.key) and not isinstance(pair.value, MappingNode)
+    ]
     if not ours:
         return isinstance(node, MappingNode) and not node.value
-    if any(KEYS.meaning(pair.key) in ("detail_level", "required") for pair in ours):
+    if any(FIELD_KEYS.meaning(pair.key) in ("detail_level", "required") for pair in ours):
         return not any(_is_definition(pair.value) for pair in keyed if folded(pair.key) not in _OTHER_KEYS)
-    others = sum(folded(pair.key) in _OTHER_KEYS or bool(KEYS.nearest(pair.key)) for pair in keyed)
+    others = sum(folded(pair.key) in _OTHER_KEYS or bool(FIELD_KEYS.nearest(pair.key)) for pair in keyed)
     return 2 * (len(ours) + others) > len(pairs(node))
 
 
@@ -186,7 +200,7 @@ def _has_definitions(node: Node) -> bool:
 def _is_group(node: Node) -> bool:
     keyed = pairs(node)
     # A field of `type: object` may list its own parts.
-    if any(KEYS.meaning(pair.key) == "type" for pair in keyed):
+    if any(FIELD_KEYS.meaning(pair.key) == "type" for pair in keyed):
         return False
     return any(
         folded(pair.key) == "fields"
@@ -201,7 +215,7 @@ def _is_group(node: Node) -> bool:
 def _is_shorthand(listed: list[Node]) -> bool:
     """Tell `- name: What it is called` beside `- price: What it costs` from a list of `- name: price`."""
     keys = [pairs(child)[0].key for child in listed if len(pairs(child)) == 1]
-    others = [key for key in keys if "name" not in (KEYS.meaning(key), KEYS.nearest(key))]
+    others = [key for key in keys if "name" not in (FIELD_KEYS.meaning(key), FIELD_KEYS.nearest(key))]
     return bool(others) and len(set(keys)) == len(keys) and 2 * len(keys) > len(listed)
 
 
@@ -218,8 +232,19 @@ def _without_doubt_lists(fields: tuple[Field, ...], findings: FindingList) -> tu
     return questions
 
 
+def _has_format(root: Node) -> bool:
+    """Tell whether a file is marked as this program's own."""
+    return any(folded(pair.key) == "format" and text_of(pair.value).isdecimal() for pair in pairs(root))
+
+
+def _outline_fields(top: PlanMapping) -> tuple[Field, ...]:
+    """An outline's `categories` group its items, and so are not read."""
+    listings = [*top.every("field_categories"), *top.every("fields")]
+    return _merged((_FieldScope(top.findings).fields(pair.value) for pair in listings), top.findings)
+
+
 def _defined_fields(root: Node, top: PlanMapping) -> tuple[Field, ...]:
-    scope = FieldScope(top.findings)
+    scope = _FieldScope(top.findings)
     for pair in top.unknown:
         if folded(pair.key) == "sources" and text_of(pair.value).lower() == PRIMARY:
             problem = '"sources" does nothing here. Put it on a field, or on a category.'
@@ -360,8 +385,8 @@ def _from_records(records: Iterable[Node], findings: FindingList) -> tuple[Field
     )
     findings.add("error", "no_fields", 1, problem)
     fields: dict[str, Field] = {}
-    for pair in (pair for record in records for pair in pairs(record) if label(pair.key)):
-        fields.setdefault(label(pair.key).casefold(), Field(label(pair.key), line=pair.line))
+    for pair in (pair for record in records for pair in pairs(record) if as_name(pair.key)):
+        fields.setdefault(as_name(pair.key).casefold(), Field(as_name(pair.key), line=pair.line))
     return tuple(fields.values())[:MAX_FIELDS]
 
 
@@ -386,7 +411,7 @@ def _from_answers(root: Node, findings: FindingList) -> tuple[Field, ...]:
 def _shared_keys(node: Node) -> tuple[Field, ...]:
     """Return the keys of the first set of like records."""
     inner = children(node) or [pair.value for pair in pairs(node)]
-    records = [{label(pair.key): pair.line for pair in pairs(child)} for child in inner if pairs(child)]
+    records = [{as_name(pair.key): pair.line for pair in pairs(child)} for child in inner if pairs(child)]
     if len(records) > 1:
         shared = [key for key in records[0] if key and all(key in record for record in records)]
         if len(shared) > 1:

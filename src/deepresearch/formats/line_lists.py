@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 
 from deepresearch.base.errors import FileError
 from deepresearch.base.text import one_line
+from deepresearch.formats.markdown import LINK, link_address
 from deepresearch.formats.new_entries import EntryKind, NewEntry
-from deepresearch.formats.table_files import InputFile, make_row, refuse_long_list
+from deepresearch.formats.table_files import InputFile, refuse_long_list, visible
 
 _BULLET = re.compile(r"\s*(?:[-*+•–]|(\d{1,4})[.)])\s+(?:\[[ xX]\]\s+)?(.*)")
-_LINK = re.compile(r"\[([^\]]+)\]\((\S+)\)")
 _ADDRESS = re.compile(r"[(<]?(https?://[^\s>]*[^\s>).,])[)>]?")
 _BEFORE_DESCRIPTION = re.compile(r":\s+|：|\s+[-–—]\s+|\t+")
 _HEADING = re.compile(r"(#+)\s+(.*)")
@@ -94,7 +94,7 @@ def line_entries(source: InputFile, kind: EntryKind) -> list[NewEntry]:
 def _lines(source: InputFile) -> list[_Line]:
     lines: list[_Line] = []
     for number, raw in enumerate(source.text.split("\n"), 1):
-        whole = "".join(make_row(0, [raw]).cells.values())
+        whole = visible(raw)
         bullet = _BULLET.fullmatch(whole)
         if not (bullet[2] if bullet else whole).strip("-=`*"):
             if whole.startswith("===") and lines and lines[-1].number == number - 1:
@@ -173,8 +173,8 @@ def _ambiguous(source: InputFile, line: _Line, problem: str) -> FileError:
 def _line_entry(line: str, kind: EntryKind) -> NewEntry:
     """Read `Name`, `Name: description`, `Name - description` or `[Name](url)`."""
     url = ""
-    if kind == "items" and (link := _LINK.search(line)):
-        line, url = line.replace(link[0], link[1]), link[2]
+    if kind == "items" and (link := LINK.search(line)):
+        line, url = line.replace(link[0], link[1]), link_address(link)
     elif kind == "items" and (address := _ADDRESS.search(line, 1)):
         line, url = line.replace(address[0], "").rstrip(" \t:,-–—"), address[1]
     line = re.sub(r"\*\*|`", "", line)

@@ -4,25 +4,24 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
+from yaml import Node
+
 from deepresearch.base.errors import FileError, Finding, Refused, file_and_line
-from deepresearch.base.text import name_key
-from deepresearch.formats.fields import FieldScope, given_values
+from deepresearch.formats.fields import is_fields_file, listed_fields
+from deepresearch.formats.keys import FindingList
 from deepresearch.formats.line_lists import line_entries
-from deepresearch.formats.new_entries import EntryKind, NewEntry, known_key
-from deepresearch.formats.outline import read_items
+from deepresearch.formats.new_entries import EntryKind, NewEntry, as_entry, known_key
+from deepresearch.formats.outline import OUTLINE_KEYS, read_items
 from deepresearch.formats.spreadsheets import table_entries
 from deepresearch.formats.table_files import InputFile, markdown_rows, read_input_file, refuse_long_list
 from deepresearch.formats.yaml_file import pairs
 from deepresearch.formats.yaml_slips import compose_plan
-from deepresearch.model.plan import Field, Item
+from deepresearch.model.plan import Item
 
-_LIST_KEYS = {"items": ("items",), "fields": ("field_categories", "fields", "categories")}
 _YAML_START = re.compile(
     r"^(\s*[\[{]\s*([\"{]|$)|(items|fields|field_categories|categories):\s*($|[\[#])|\s*- (\{|name:))",
     re.MULTILINE | re.IGNORECASE,
@@ -77,15 +76,7 @@ def _data_entries(source: InputFile, kind: EntryKind) -> list[NewEntry]:
         with suppress(ValueError, RecursionError):
             text = json.dumps(json.loads(text, parse_float=str), ensure_ascii=False)
     root, findings = compose_plan(text, source.path)
-    keyed = {name_key(pair.key): pair.value for pair in pairs(root)}
-    nodes = [keyed[key] for key in _LIST_KEYS[kind] if key in keyed][:1]
-    if not nodes and not keyed.keys() & {"topic", "items", *_LIST_KEYS["fields"]}:
-        nodes = [root]
-    entries: Sequence[Item | Field] = (
-        read_items(nodes, findings)
-        if kind == "items"
-        else [field for node in nodes for field in FieldScope(findings).fields(node)]
-    )
+    entries = _listed_items(root, findings) if kind == "items" else listed_fields(root, findings)
     for finding in findings.by_line:
         if finding.severity == "info":
             source.notes.append(finding)
@@ -93,5 +84,10 @@ def _data_entries(source: InputFile, kind: EntryKind) -> list[NewEntry]:
         if finding.code.startswith("duplicate"):
             raise Refused(finding.code, f"{file_and_line(source.path, finding.line)}: {finding.message}")
         raise FileError(finding.code, source.path, finding.line, finding.message)
-    written = (given_values(replace(entry, line=None)) for entry in entries)
-    return [{"from" if key == "fact" else key: value for key, value in entry.items()} for entry in written]
+    return [as_entry(entry) for entry in entries]
+
+
+def _listed_items(root: Node, findings: FindingList) -> list[Item]:
+    keyed = [(OUTLINE_KEYS.meaning(pair.key), pair.value) for pair in pairs(root)]
+    is_plan = is_fields_file(root) or any(key in ("topic", "items") for key, _ in keyed)
+    return read_items([node for key, node in keyed if key == "items"] if is_plan else [root], findings)

@@ -4,53 +4,38 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any, Literal
 
 from deepresearch.base.errors import UsageError
 from deepresearch.base.text import name_key, printable
-from deepresearch.formats.keys import label, split_at_commas
-from deepresearch.model.plan import PRIMARY
+from deepresearch.formats.field_definition import FIELD_KEYS
+from deepresearch.formats.fields import given_values
+from deepresearch.formats.keys import SWITCHES, KnownKeys, as_name, split_at_commas
+from deepresearch.formats.outline import ITEM_KEYS
+from deepresearch.model.plan import PRIMARY, Field, Item
 
 EntryKind = Literal["items", "fields"]
 NewEntry = dict[str, Any]
 
-_LISTS = ("sites", "aliases", "options", "sources")
-_SWITCHES = {"required", "judgement", "manual"}
+_LISTS = ("sites", "aliases", "options", "values", "sources")
+_SWITCH_KEYS = {"required", "judgement", "manual"}
 _TEXTS = (
     *("name", "id", "description", "url", "repo", "package", "category"),
     *("type", "unit", "detail_level", "module", "max_age", "from"),
 )
-_TRUTH = dict.fromkeys(("true", "yes", "y", "x", "1"), True) | dict.fromkeys(("false", "no", "n", "0"), False)
-# The keys of a plan, and what else people call them at the top of a column.
-_DESCRIPTION = "description, desc, note, notes, summary, hint, 描述, 说明"
-_SYNONYMS = {
-    "items": {
-        "name": "name, names, item, items, item name, product, products, product name, tool, tools, "
-        "vendor, vendors, company, companies, 名称, 产品",
-        "description": _DESCRIPTION,
-        "url": "url, website, web site, homepage, home page, link, 官网, 网址",
-        "id": "id, item id",
-        "sites": "sites",
-        "repo": "repo, repository, github",
-        "package": "package, purl",
-        "aliases": "aliases, alias, also known as",
-        "category": "category",
-    },
-    "fields": {
-        "name": "name, names, field, fields, field name, 名称, 字段",
-        "description": f"{_DESCRIPTION}, question",
-        "category": "category, group",
-        "detail_level": "detail level, detail",
-        "judgement": "judgement, judgment",
-        "max_age": "max age",
-        **{
-            key: key for key in ("type", "unit", "options", "required", "sources", "module", "from", "manual")
-        },
-    },
-}
-_KEY_FOR_HEADING = {
-    kind: {spelling: key for key, spellings in keys.items() for spelling in spellings.split(", ")}
-    for kind, keys in _SYNONYMS.items()
+_TRUTH = SWITCHES | {"x": True}  # In a table, a cross ticks a box.
+# What people write at the top of a column, beside the keys that a plan may have.
+_HEADINGS = {
+    "items": KnownKeys(
+        other=(
+            "name names items product products product_name tool tools vendor vendors company companies 产品",
+            "url link 官网 网址",
+            "repo github",
+            "aliases also_known_as",
+        )
+    ),
+    "fields": KnownKeys(other=("name names fields", "description summary")),
 }
 
 
@@ -67,19 +52,31 @@ def field_entry(given: Mapping[str, Any]) -> NewEntry:
         entry.setdefault("type", "enum")
     if entry.get("sources") == [PRIMARY]:
         entry["sources"] = PRIMARY
-    for key in _SWITCHES & entry.keys():
+    for key in _SWITCH_KEYS & entry.keys():
         entry[key] = _TRUTH.get(str(entry[key]).lower(), entry[key])
         if entry[key] is False:
             del entry[key]
     return {"name": clean_name(entry.pop("name", None), "A field"), **entry}
 
 
+def as_entry(planned: Item | Field) -> NewEntry:
+    """Return the keys from which a plan would read this item or field."""
+    entry = given_values(replace(planned, line=None))
+    if entry.pop("described_by_label", False):
+        del entry["description"]
+    return {"from" if key == "fact" else key: value for key, value in entry.items()}
+
+
 def known_key(heading: str, kind: EntryKind) -> str | None:
-    return _KEY_FOR_HEADING[kind].get(name_key(heading.replace("_", " ").replace("-", " ")).strip(" :*#"))
+    """Return the key that a column's heading stands for."""
+    written = name_key(heading).strip(" :*#")
+    key = _HEADINGS[kind].meaning(written) or (ITEM_KEYS if kind == "items" else FIELD_KEYS).meaning(written)
+    # A column such as Title or Key may be all that names the fields.
+    return None if kind == "fields" and key in ("id", "label") else key
 
 
 def clean_name(name: object, what: str) -> str:
-    cleaned = label(name) if isinstance(name, str) else ""
+    cleaned = as_name(name) if isinstance(name, str) else ""
     if not cleaned:
         raise UsageError("no_name", f"{what} has no name. Give it one.")
     return cleaned
@@ -92,7 +89,7 @@ def tidied(given: Mapping[str, Any]) -> NewEntry:
         if key in _LISTS and isinstance(value, str):
             value = re.split(r"[;|\n]", value) if re.search(r"[;|\n]", value) else split_at_commas(value)
         if key in _LISTS and isinstance(value, Iterable):
-            parts = (label(str(part)) for part in value)
+            parts = (as_name(str(part)) for part in value)
             value = list(dict.fromkeys(part for part in parts if part))
         elif key in _TEXTS and isinstance(value, list | tuple | Mapping) and value:
             raise UsageError("wrong_type", f'The {key} of "{given.get("name")}" must be one piece of text.')

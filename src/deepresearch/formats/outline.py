@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from deepresearch.base.files import confined
 from deepresearch.base.urls import is_purl
 from deepresearch.formats.criteria import read_criteria
 from deepresearch.formats.ids import with_ids
-from deepresearch.formats.keys import FindingList, KnownKeys, PlanMapping, folded, is_address, label
+from deepresearch.formats.keys import FindingList, KnownKeys, PlanMapping, as_name, folded, is_address
 from deepresearch.formats.yaml_file import (
     Pair,
     children,
@@ -31,7 +31,7 @@ from deepresearch.model.sites import repo_url
 
 MAX_ITEMS = 20_000
 MAX_NAME = 2_000
-_ITEM_KEYS = KnownKeys(
+ITEM_KEYS = KnownKeys(
     enforced=("name item_name item 名称 名稱", "id item_id", "sites"),
     other=(
         "description desc note notes summary hint 描述 说明",
@@ -44,7 +44,7 @@ _ITEM_KEYS = KnownKeys(
 )
 _OTHER_NAME = re.compile(r"name(en|zh|cn)|(en|zh|cn|english|chinese|short|full)name|slug|[中英]文名称?")
 _GROUP_KEYS = KnownKeys(enforced=("items",), other=("category group name title id",))
-_TOP_KEYS = KnownKeys(
+OUTLINE_KEYS = KnownKeys(
     enforced=(
         "items research_items item_list 调研对象 研究对象",
         "execution execution_config",
@@ -70,6 +70,8 @@ _EXECUTION_KEYS = KnownKeys(
 _ROLE_KEYS = KnownKeys(enforced=("research", "review", "redo"))
 # A name reaches a host's command line, so it can't look like a flag or hold a shell's signs.
 _MODEL_NAME = re.compile(r"\w[\w.:/@+\[\]-]{0,199}")
+_NOT_A_REPO = "is not a repository. Write OWNER/NAME for GitHub, or the repository's address."
+_NOT_A_PACKAGE = "is not a package URL. Write it like pkg:pypi/httpx or pkg:npm/react."
 
 
 def read_outline(folder: Path) -> Outline:
@@ -90,7 +92,7 @@ def read_outline(folder: Path) -> Outline:
         top.report("items", "bad_value", 'items must be a list. Put each on its own line, after "- name: ".')
     criteria, preferences = read_criteria(top)
     return Outline(
-        topic=label(top.text("topic")) or folder.name,
+        topic=as_name(top.text("topic")) or folder.name,
         items=with_ids(read_items([pair.value for pair in top.every("items")], findings), folder),
         execution=_execution(top),
         purpose=top.text("purpose"),
@@ -145,7 +147,7 @@ def _read_top(folder: Path) -> PlanMapping:
     if not pairs(root):
         problem = 'This is not an outline. Give it a line "topic: …" and a list under "items:".'
         raise FileError("bad_outline", path, line_of(root), problem)
-    top = PlanMapping(root, _TOP_KEYS, findings)
+    top = PlanMapping(root, OUTLINE_KEYS, findings)
     top.check_format()
     return top
 
@@ -202,13 +204,13 @@ def _models(execution: PlanMapping) -> Models:
 
 
 def _items_under(node: Node, category: str, findings: FindingList) -> Iterator[Item]:
-    if isinstance(node, MappingNode) and any(_ITEM_KEYS.meaning(pair.key) == "name" for pair in pairs(node)):
-        yield _item(PlanMapping(node, _ITEM_KEYS, findings), category)  # One item, with its dash forgotten.
+    if isinstance(node, MappingNode) and any(ITEM_KEYS.meaning(pair.key) == "name" for pair in pairs(node)):
+        yield _item(PlanMapping(node, ITEM_KEYS, findings), category)  # One item, with its dash forgotten.
         return
     for pair in pairs(node):
         yield from _keyed_items(pair, category, findings)
     entries: dict[Node, PlanMapping] = {
-        child: PlanMapping(child, _ITEM_KEYS, findings)
+        child: PlanMapping(child, ITEM_KEYS, findings)
         for child in children(node)[: MAX_ITEMS + 1]
         if isinstance(child, MappingNode) and not _is_group(child)
     }
@@ -216,14 +218,14 @@ def _items_under(node: Node, category: str, findings: FindingList) -> Iterator[I
     for child in children(node):
         if isinstance(child, ScalarNode):
             if child.value.strip():
-                yield Item("", label(child.value), category=category, line=line_of(child))
+                yield Item("", as_name(child.value), category=category, line=line_of(child))
         elif _is_group(child):
             yield from _group_items(child, category, findings)
         elif isinstance(child, SequenceNode):
             yield from _items_under(child, category, findings)
         else:
             yield from _listed_items(
-                entries.get(child) or PlanMapping(child, _ITEM_KEYS, findings), naming_key, category, findings
+                entries.get(child) or PlanMapping(child, ITEM_KEYS, findings), naming_key, category, findings
             )
 
 
@@ -239,22 +241,22 @@ def _listed_items(
     else:  # `- Acme: the database`
         pair = candidates[0]
         item = _item(entry, category, pair.key)
-        yield replace(item, description=item.description or label(text_of(pair.value)))
+        yield replace(item, description=item.description or as_name(text_of(pair.value)))
 
 
 def _keyed_items(pair: Pair, category: str, findings: FindingList) -> Iterator[Item]:
     """Read a key that is a group's name, an item's name or, where a name is inside, an item's id."""
     if isinstance(pair.value, SequenceNode):
-        yield from _items_under(pair.value, label(pair.key), findings)
+        yield from _items_under(pair.value, as_name(pair.key), findings)
     elif _is_group(pair.value):
-        yield from _group_items(pair.value, label(pair.key), findings)
+        yield from _group_items(pair.value, as_name(pair.key), findings)
     elif isinstance(pair.value, MappingNode):
-        entry = PlanMapping(pair.value, _ITEM_KEYS, findings)
+        entry = PlanMapping(pair.value, ITEM_KEYS, findings)
         item = _item(entry, category, pair.key)
-        yield replace(item, id=item.id or (label(pair.key) if "name" in entry else ""), line=pair.line)
+        yield replace(item, id=item.id or (as_name(pair.key) if "name" in entry else ""), line=pair.line)
     else:
-        description = "" if is_blank(pair.value) else label(text_of(pair.value))
-        yield Item("", label(pair.key), description, category=category, line=pair.line)
+        description = "" if is_blank(pair.value) else as_name(text_of(pair.value))
+        yield Item("", as_name(pair.key), description, category=category, line=pair.line)
 
 
 def _is_group(node: Node) -> bool:
@@ -264,7 +266,7 @@ def _is_group(node: Node) -> bool:
 def _group_items(node: Node, category: str, findings: FindingList) -> Iterator[Item]:
     group = PlanMapping(node, _GROUP_KEYS, findings)
     for pair in group.every("items"):
-        yield from _items_under(pair.value, label(group.text("category")) or category, findings)
+        yield from _items_under(pair.value, as_name(group.text("category")) or category, findings)
 
 
 def _possible_names(entry: PlanMapping) -> list[Pair]:
@@ -297,23 +299,25 @@ def _item(entry: PlanMapping, category: str, other_name: str = "") -> Item:
     if named and is_collection(named[0].value) and named[0].value.value:
         entry.report("name", "bad_value", "A name is one text. Put it in quotes.")
     # An item may be called null.
-    name = label(entry.text("name") or (text_of(named[0].value) if named else other_name) or entry.text("id"))
+    name = as_name(
+        entry.text("name") or (text_of(named[0].value) if named else other_name) or entry.text("id")
+    )
     urls = entry.texts("url") if is_collection(entry.node("url")) else entry.text("url").split()[:1]
     if urls and not is_address(urls[0]):
         entry.report(
             "url", "bad_url", f'"{entry.text("url")}" is not an address. Write https://acme.example/.'
         )
-    others = [label(text_of(pair.value)) for pair in entry.unknown if _is_other_name(pair)]
+    others = [as_name(text_of(pair.value)) for pair in entry.unknown if _is_other_name(pair)]
     return Item(
-        id=label(entry.text("id")),
+        id=as_name(entry.text("id")),
         name=name,
         description=entry.text("description"),
         url=next((url for url in urls if is_address(url)), ""),
         sites=_sites(entry),
-        category=label(entry.text("category")) or category,
+        category=as_name(entry.text("category")) or category,
         aliases=(*entry.texts("aliases"), *(other for other in others if other != other_name)),
-        repo=_repo(entry),
-        package=_package(entry),
+        repo=_checked(entry, "repo", repo_url, _NOT_A_REPO),
+        package=_checked(entry, "package", is_purl, _NOT_A_PACKAGE),
         line=entry.line,
     )
 
@@ -328,19 +332,9 @@ def _sites(entry: PlanMapping) -> tuple[str, ...]:
     return tuple(sites)
 
 
-def _repo(entry: PlanMapping) -> str:
-    repo = entry.text("repo")
-    if repo and not repo_url(repo):
-        problem = f'"{repo}" is not a repository. Write OWNER/NAME for GitHub, or the repository\'s address.'
-        entry.report("repo", "bad_repo", problem)
+def _checked(entry: PlanMapping, key: str, is_valid: Callable[[str], object], problem: str) -> str:
+    text = entry.text(key)
+    if text and not is_valid(text):
+        entry.report(key, f"bad_{key}", f'"{text}" {problem}')
         return ""
-    return repo
-
-
-def _package(entry: PlanMapping) -> str:
-    package = entry.text("package")
-    if package and not is_purl(package):
-        problem = f'"{package}" is not a package URL. Write it like pkg:pypi/httpx or pkg:npm/react.'
-        entry.report("package", "bad_package", problem)
-        return ""
-    return package
+    return text

@@ -11,6 +11,7 @@ from deepresearch.base.errors import FileError, Finding, Refused, UsageError, di
 from deepresearch.base.text import name_key, one_line
 from deepresearch.base.urls import is_purl
 from deepresearch.formats.keys import is_address
+from deepresearch.formats.markdown import LINK, link_address
 from deepresearch.formats.new_entries import EntryKind, NewEntry, known_key
 from deepresearch.formats.sheet_rows import Body, named_header, read_body, split_at_header, widest_header
 from deepresearch.formats.table_files import STDIN, InputFile, SheetRow, read_input_file, refuse_long_list
@@ -57,7 +58,7 @@ class SheetLayout:
     product_column: int | None  # Set where a vendor has several rows, which this column tells apart.
 
     def name_in(self, row: SheetRow) -> str:
-        name = row.cells.get(self.name_column, "")
+        name = LINK.sub(r"\1", row.cells.get(self.name_column, ""))
         product = "" if self.product_column is None else row.cells.get(self.product_column, "")
         if not name or is_to_be_found(product):
             return name
@@ -174,6 +175,11 @@ def _is_web_address(text: str) -> bool:
     return is_address(text) and bool(re.search(r"://|\.[^\W\d]{2}|:\d|(\d+\.){3}\d", text))
 
 
+def _address_in(text: str) -> str:
+    """A table that was written in Markdown gives its addresses as links."""
+    return LINK.sub(link_address, text).strip("<>")
+
+
 def _has_value(text: str) -> bool:
     return not is_to_be_found(text) and name_key(text) not in ("n/a", "none")
 
@@ -248,7 +254,7 @@ def _describes(layout: SheetLayout, column: int, key: str) -> bool:
     """A column called Sites may as well count factories, and one called GitHub may say yes or no."""
     if key not in _FITS:
         return True
-    values = [row.cells[column] for row in layout.body.rows if _has_value(row.cells.get(column, ""))]
+    values = list(filter(_has_value, (_address_in(row.cells.get(column, "")) for row in layout.body.rows)))
     if key in ("repo", "package"):
         return bool(values) and all(map(_FITS[key], values))
     return not values or any(map(_FITS[key], values))
@@ -281,8 +287,12 @@ def _entries(source: InputFile, layout: SheetLayout, keys: dict[int, str], kind:
     for row in layout.body.rows:
         _refuse_unlabelled_cells(source, layout, row)
         entry = {"name": layout.name_in(row)}
+        link = LINK.search(row.cells[layout.name_column])
+        if link and kind == "items" and _is_web_address(link_address(link)):
+            entry["url"] = link_address(link)
         for column, key in sorted(keys.items()):
             text = row.cells.get(column, "")
+            text = _address_in(text) if key in _FITS else text
             if not text or (key in _FITS and not _has_value(text)):
                 continue
             if key in _FITS and not _FITS[key](text):

@@ -23,6 +23,7 @@ from deepresearch.base.files import read_bytes, text_of_file
 from deepresearch.base.number_formats import shown
 from deepresearch.base.text import listed, name_key, printable, unix_lines
 from deepresearch.formats.fields import MAX_FIELDS
+from deepresearch.formats.markdown import is_table_rule, table_cells
 from deepresearch.formats.new_entries import EntryKind, known_key
 from deepresearch.formats.outline import MAX_ITEMS
 from deepresearch.formats.yaml_file import MAX_BYTES
@@ -47,9 +48,8 @@ _OLD_OR_LOCKED_WORKBOOK = b"\xd0\xcf\x11\xe0"
 class SheetRow:
     line: int
     cells: dict[int, str]  # By column, from 0. Empty cells are left out.
-    merged: dict[int, str] = field(
-        default_factory=dict
-    )  # Empty cells that a merged cell covers, with its text.
+    # The empty cells that a merged cell covers, with its text.
+    merged: dict[int, str] = field(default_factory=dict)
     is_emphasised: bool = False  # Its first cell is bold.
 
 
@@ -148,15 +148,19 @@ def csv_separator(text: str, path: Path) -> str:
     return max("\t;,|", key=lambda mark: (_regularity(text, mark), mark == _usual_separator(path)))
 
 
-def make_row(line: int, texts: list[str]) -> SheetRow:
-    stripped = (printable(text).translate(_INVISIBLE).replace("\xa0", " ").strip() for text in texts)
-    return SheetRow(line, {column: text for column, text in enumerate(stripped) if text})
+def visible(text: str) -> str:
+    """Return a cell or a line without the characters that pasting brings along unseen."""
+    return printable(text).translate(_INVISIBLE).replace("\xa0", " ").strip()
+
+
+def _make_row(line: int, texts: list[str]) -> SheetRow:
+    return SheetRow(line, {column: text for column, text in enumerate(map(visible, texts)) if text})
 
 
 def markdown_rows(text: str) -> list[SheetRow]:
     """Return the rows of the first Markdown table, if there is one."""
     lines = text.split("\n")
-    rule = next((index for index, line in enumerate(lines) if index and _is_rule(line)), None)
+    rule = next((index for index, line in enumerate(lines) if index and is_table_rule(line)), None)
     if rule is None:
         return []
     rows: list[SheetRow] = []
@@ -164,13 +168,8 @@ def markdown_rows(text: str) -> list[SheetRow]:
         if "|" not in lines[index]:
             break
         if index != rule:
-            texts = re.split(r"(?<!\\)\|", lines[index].strip().removeprefix("|"))
-            rows.append(make_row(index + 1, [text.replace("\\|", "|").strip().strip("*`") for text in texts]))
+            rows.append(_make_row(index + 1, [text.strip("*`") for text in table_cells(lines[index])]))
     return [row for row in rows if row.cells]
-
-
-def _is_rule(line: str) -> bool:
-    return "|" in line and "--" in line and not line.strip("|-: \t")
 
 
 def _too_many_cells(path: Path) -> FileError:
@@ -189,7 +188,7 @@ def _csv_rows(text: str, path: Path) -> list[SheetRow]:
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
     try:
         for texts in reader:
-            rows.append(make_row(line, texts))
+            rows.append(_make_row(line, texts))
             line = reader.line_num + 1
     except csv.Error as error:
         raise FileError("bad_table", path, line, f"This is not CSV ({error}). Check its quotes.") from None
@@ -256,7 +255,7 @@ def _grid(values: Any, formulas: Any, path: Path) -> Grid:
             if source.data_type == "f" and cell.value is None and cell.data_type != "str":
                 grid.unsaved_formulas.append((line, source.coordinate))
                 texts[column] = UNSAVED_FORMULA
-        row = make_row(line, texts)
+        row = _make_row(line, texts)
         if row.cells:
             first = cells[min(row.cells)]
             row.is_emphasised = bool(first.font and first.font.b)

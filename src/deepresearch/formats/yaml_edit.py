@@ -14,7 +14,7 @@ from deepresearch.base.errors import FileError, Refused, file_and_line
 from deepresearch.base.files import SavedText
 from deepresearch.base.settings import Settings
 from deepresearch.formats.keys import folded
-from deepresearch.formats.yaml_file import compose_text
+from deepresearch.formats.yaml_file import LOADER, compose_text, with_plain_spaces
 
 KeyPath = tuple[str | int, ...]  # The keys and positions that lead from the top to a node.
 _WORDS = re.compile(r"[^\W\d_]([\w ./+()'&%-]*[\w./+)%])?")
@@ -79,7 +79,12 @@ class YamlDocument:
     def __init__(self, file: SavedText) -> None:
         self.file = file
         compose_text(file.text, file.path)  # It names the line and the fix for any error.
-        self.root = _parse(file.text)
+        self.root = _parse(self._text)
+
+    @property
+    def _text(self) -> str:
+        """The text as the reader sees it, with every character at the position that it has in the file."""
+        return with_plain_spaces(self.file.text)
 
     def refusal(self, line: int | None = None) -> Refused:
         problem = (
@@ -154,14 +159,14 @@ class YamlDocument:
         line = self.root.at(key_path).line
         yield part
         try:
-            self.root = _parse(self.file.text)
+            self.root = _parse(self._text)
         except yaml.YAMLError:
             raise self.refusal(line) from None
         if self.root.data() != expected:
             raise self.refusal(line)
 
     def _replace(self, parent: Node, step: str | int, value: Any) -> None:
-        node, text = parent.members[step], self.file.text
+        node, text = parent.members[step], self._text
         written = _scalar(value, node.quote) if isinstance(value, str) else _inline(value)
         under_key = parent.kind == "mapping" and not parent.flow
         if under_key and (node.children and not node.flow):
@@ -199,13 +204,13 @@ class YamlDocument:
             return
         # The bracket closes on a later line, so a comment after the last entry keeps its place.
         first = node.children[-2] if node.kind == "mapping" else last
-        comma = _COMMA.match(self.file.text, last.end)
+        comma = _COMMA.match(self._text, last.end)
         line = " " * self._column(first.start) + entries + ("," if comma else "")
         self._add_lines(line_end, [line])
         self._splice(last.end, last.end, "" if comma else ",")
 
     def _remove_flow(self, start: int, end: int) -> None:
-        text = self.file.text
+        text = self._text
         comma = _COMMA.match(text, end)
         end = comma.end() if comma else end
         before, after = text[start - self._column(start) : start], text[end : self._line_end(end)]
@@ -240,7 +245,7 @@ class YamlDocument:
     def _entry_end(self, at: int, column: int) -> int:
         """Return the end of an entry's last line, counting the comments that are indented under it."""
         at = self._line_end(at)
-        while (comment := _COMMENT_LINE.match(self.file.text, at)) and len(comment[1]) > column:
+        while (comment := _COMMENT_LINE.match(self._text, at)) and len(comment[1]) > column:
             at = comment.end()
         return at
 
@@ -249,7 +254,7 @@ class YamlDocument:
         at = entry.start
         while at > 0:
             start = at - self._column(at)
-            if dash := re.match(r" *-(?!\S)", self.file.text[start:at]):
+            if dash := re.match(r" *-(?!\S)", self._text[start:at]):
                 return start + dash.end() - 1
             at = start - 1
         raise self.refusal(entry.line)
@@ -272,7 +277,7 @@ def save_setting(name: str, value: str, settings: Settings) -> None:
 def _parse(text: str) -> Node:
     """Return the first document. Aliases are not followed, since their text is only their name."""
     stack = [Node("list", 0, 0, 0)]
-    events: Iterator[Any] = yaml.parse(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
+    events: Iterator[Any] = yaml.parse(text, LOADER)
     for event in events:
         start, end, line = event.start_mark.index, event.end_mark.index, event.start_mark.line + 1
         if isinstance(event, yaml.ScalarEvent):
@@ -343,4 +348,4 @@ def _as_read(value: object) -> object:
         return {key: _as_read(member) for key, member in value.items()}
     if isinstance(value, list | tuple):
         return [_as_read(member) for member in value]
-    return value.rstrip("\n") if isinstance(value, str) else _scalar(value)
+    return with_plain_spaces(value).rstrip("\n") if isinstance(value, str) else _scalar(value)

@@ -11,6 +11,7 @@ from urllib.parse import quote, unquote
 
 from deepresearch.base.files import SavedText, confined, locked, write_atomic
 from deepresearch.base.text import letters_key, one_line, printable
+from deepresearch.formats.markdown import LINK, link_address
 from deepresearch.learn.overview import RUN_STATUSES
 from deepresearch.model.plan import OUTLINE
 from deepresearch.runs.run import INDEX
@@ -26,7 +27,6 @@ _GITATTRIBUTES = """\
 /INDEX.md merge=union
 /*/report.md merge=union
 """
-_LINK = re.compile(r"\[((?:\\.|[^\[\]\\])*)\]\(([^()]*)\)")
 LEADS = re.compile(r"\s*(\*\*|#{2,6}\s*)leads\b", re.IGNORECASE)
 _RUN_MARK = re.compile(r"<!--\s*run:\s*(\S+)\s*-->")
 _HEADING = re.compile(r" {0,3}(#{1,6})\s")
@@ -133,8 +133,7 @@ class IndexFile:
         own_lines = (
             line for line in section.lines if not re.match(r"\W*(\[.\]|spawned)", line, re.IGNORECASE)
         )
-        targets = (unquote(link[2]).removeprefix("./") for line in own_lines for link in _LINK.finditer(line))
-        linked = {target.split("/")[0] for target in targets} & set(self.folders)
+        linked = {_folder_in(link) for line in own_lines for link in LINK.finditer(line)} & set(self.folders)
         return linked.pop() if len(linked) == 1 and section.facts_at else section.title
 
     def runs(self) -> dict[str, Section]:
@@ -246,7 +245,7 @@ def escaped(text: str) -> str:
 
 def plain_text(markdown: str) -> str:
     """Return the words of a line of Markdown, without links, comments or emphasis."""
-    text = _LINK.sub(r"\1", re.sub(r"<!--.*?-->|\*\*|`", "", markdown))
+    text = LINK.sub(r"\1", re.sub(r"<!--.*?-->|\*\*|`", "", markdown))
     return one_line(re.sub(r"\\(.)", r"\1", text).replace("&lt;", "<"))
 
 
@@ -261,6 +260,10 @@ def _blocks(lines: list[str]) -> list[Section]:
             sections.append(Section([], at + 1))
         sections[-1].lines.append(line)
     return sections
+
+
+def _folder_in(link: re.Match[str]) -> str:
+    return unquote(link_address(link)).removeprefix("./").split("/")[0]
 
 
 def _is_facts(line: str) -> bool:
@@ -280,11 +283,11 @@ def _branch(index: IndexFile, section: Section, name: str) -> range | None:
     for at, line in enumerate(section.lines):
         if not (bullet := _BULLET.match(line)):
             continue
-        link = _LINK.search(bullet[2])
+        link = LINK.search(bullet[2])
         label = plain_text(link[1] if link else _without_remark(bullet[2])).rstrip("/")
         if label in titles:
             return _span(section, at)
-        target = unquote(link[2]).removeprefix("./").split("/")[0] if link else ""
+        target = _folder_in(link) if link else ""
         similar = target in (name, own and own.anchor) or letters_key(label) in map(letters_key, titles)
         if similar and label not in index.folders:
             alike = alike or _span(section, at)

@@ -9,14 +9,13 @@ from pathlib import Path
 
 from deepresearch.base.errors import Finding
 from deepresearch.base.text import one_line, printable
+from deepresearch.formats.markdown import BAR, LINK, is_table_rule, table_cells
 from deepresearch.model.plan import DEPTHS
 
 ROUTING = "ROUTING.md"
 DEFAULT = "default"
 MODIFIER = "modifier"
 LOCAL_FAMILY = "local"
-_BAR = re.compile(r"(?<!\\)\|")
-_RULE = re.compile(r"(?=.*\|)(?=.*-)[\s|:-]+")
 _HIDDEN = re.compile(r"^```.*?^```|<!--.*?-->", re.DOTALL | re.MULTILINE)
 _USUAL_COLUMNS = ["module", "family", "when"]
 _HEADER = "| Module | Family | When |"
@@ -66,7 +65,7 @@ def with_row(text: str, module: str, family: str, when: str) -> str:
     row = "| " + " | ".join(cell.replace("|", "\\|") for cell in (f"`{module}`", family, when)) + " |"
     columns_by_row = [list(cells) for _, cells in table_rows(f"{text}\n{row}")]
     last_line = text.rpartition("\n")[2]
-    fits_last_table = columns_by_row[-1:] == [_USUAL_COLUMNS] and len(_BAR.findall(last_line)) == 4
+    fits_last_table = columns_by_row[-1:] == [_USUAL_COLUMNS] and len(BAR.findall(last_line)) == 4
     return f"{text}\n{row}\n" if fits_last_table else f"{text}\n\n{_HEADER}\n|---|---|---|\n{row}\n"
 
 
@@ -77,7 +76,7 @@ def without_module(text: str, module: str) -> str:
         names = _module_names(cells.get("module", ""))
         if module in names:
             others = ", ".join(f"`{name}`" for name in names if name != module)
-            parts = _BAR.split(lines[number - 1])
+            parts = BAR.split(lines[number - 1])
             kept = "|".join(f" {others} " if part.strip() == cells["module"] else part for part in parts)
             lines[number - 1 : number] = [kept] if others else []
     return "\n".join(lines)
@@ -88,17 +87,16 @@ def table_rows(text: str) -> Iterator[tuple[int, dict[str, str]]]:
     lines = _HIDDEN.sub(lambda hidden: "\n" * hidden[0].count("\n"), text).split("\n")
     header: list[str] = []
     for number, (line, below) in enumerate(zip(lines, [*lines[1:], ""], strict=True), 1):
-        is_header = bool(_RULE.fullmatch(below))
-        if not _BAR.search(line) or not (header or is_header or line.lstrip().startswith("|")):
+        is_header = is_table_rule(below)
+        if not BAR.search(line) or not (header or is_header or line.lstrip().startswith("|")):
             # A row that someone added below a blank line still belongs to the table above.
             header = [] if line.strip() else header
             continue
-        inner = re.sub(r"^\||(?<!\\)\|$", "", line.strip())
-        cells = [cell.strip().replace("\\|", "|") for cell in _BAR.split(inner)]
+        cells = table_cells(line)
         names = _column_names(cells)
         if is_header or (not header and cells[0].strip("*` ").lower() == "module"):
             header = names
-        elif not _RULE.fullmatch(line):
+        elif not is_table_rule(line):
             # A module is "one file and one row", so a row may come with no table around it.
             is_outside_table = not header or ("slots" in header and len(cells) > len(header))
             usual = ["module", "when"] if len(cells) == 2 else _USUAL_COLUMNS
@@ -125,6 +123,6 @@ def _usual_name(heading: str) -> str:
 
 
 def _module_names(cell: str) -> list[str]:
-    cell = re.sub(r"\[([^\[\]]*)\]\([^()]*\)", r"\1", cell)
+    cell = LINK.sub(r"\1", cell)
     names = re.findall("`([^`]+)`", cell) or cell.split(",")
     return [name.strip("* ").lower().removesuffix(".md") for name in names if name.strip("* ")]

@@ -40,9 +40,7 @@ class ResultFiles:
     ours: list[Path] = field(default_factory=list)
     matched: dict[str, ForeignFile] = field(default_factory=dict)  # By item id.
     unmatched: list[ForeignFile] = field(default_factory=list)
-    folders: list[Path] = field(
-        default_factory=list
-    )  # Those in results/ that contain results, and aren't read.
+    folders: list[Path] = field(default_factory=list)  # Folders of results in results/, which aren't read.
 
 
 _SCANS: WeakKeyDictionary[Run, ResultFiles] = WeakKeyDictionary()

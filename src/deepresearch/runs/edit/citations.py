@@ -6,12 +6,12 @@ import re
 
 from deepresearch.base.files import SavedText
 from deepresearch.base.text import name_key
+from deepresearch.formats.keys import split_list
+from deepresearch.formats.markdown import CITATION
 from deepresearch.formats.yaml_edit import KeyPath, Node, YamlDocument
-from deepresearch.runs.edit.locations import key_path_to
 from deepresearch.runs.run import Run
 
 Renaming = tuple[str, str]  # The old name and the new.
-_CITATION = re.compile(r"\[\[([^\n]{1,1000}?)\]\](?!\])")
 
 
 def rename_in_citations(run: Run, item: Renaming | None = None, field: Renaming | None = None) -> None:
@@ -30,7 +30,7 @@ def rename_in_citations(run: Run, item: Renaming | None = None, field: Renaming 
 
     summary = SavedText.read(run.path("summary.md"))
     if summary.text:
-        summary.text = _CITATION.sub(renamed, summary.text)
+        summary.text = CITATION.sub(renamed, summary.text)
         summary.save()
 
 
@@ -38,7 +38,7 @@ def replace_column(outline: YamlDocument, old: str, new: str | None) -> None:
     """Rename one of an outline's `columns`, or take it out."""
     for key_path, node in reversed(_scalars(outline, "columns")):
         in_list = len(key_path) > 1
-        names = [node.text] if in_list else [name.strip() for name in node.text.split(",")]
+        names = [node.text] if in_list else split_list(node.text)
         changed = [new if name_key(name) == name_key(old) else name for name in names]
         if changed == [None] and in_list:
             outline.remove(key_path)
@@ -68,10 +68,6 @@ def rename_in_outline(outline: YamlDocument, old: str, new: str, names: list[str
 
 
 def _scalars(outline: YamlDocument, key: str) -> list[tuple[KeyPath, Node]]:
-    key_path = key_path_to(outline, key)
-    top = outline.root.members.get(key_path[0])
-    return (
-        [(inner_path, node) for inner_path, node in top.walk(key_path) if node.kind == "scalar"]
-        if top
-        else []
-    )
+    written = outline.root.spelling(key)
+    nodes = outline.root.members[written].walk((written,)) if written else ()
+    return [(key_path, node) for key_path, node in nodes if node.kind == "scalar"]

@@ -13,8 +13,7 @@ from pathlib import Path
 from deepresearch.base.errors import FileError, Finding, Refused, UsageError
 from deepresearch.base.files import SavedText
 from deepresearch.formats.yaml_edit import YamlDocument
-from deepresearch.model.plan import FIELDS, OUTLINE, Execution, Field, Item, Outline
-from deepresearch.runs.edit.locations import key_path_to
+from deepresearch.model.plan import FIELDS, OUTLINE, Field, Item, Outline
 from deepresearch.runs.run import Run
 from deepresearch.runs.size import planned_columns
 
@@ -125,23 +124,6 @@ def commit(draft: PlanDraft, before: Run) -> None:
     draft.save()
 
 
-def set_outline_key(run: Run, key: str, value: object) -> None:
-    """Set a key such as `purpose` or `execution.modules`."""
-    with editing(run) as (current, draft):
-        draft.outline.put(key_path_to(draft.outline, *key.split(".")), value)
-        # A new key can hide the same one under another tool's name, such as `execution_config`.
-        _, is_nested, inner = key.partition(".")
-        before, after = current.outline, draft.read_outline()
-        if is_nested and _other_keys(before.execution, inner) != _other_keys(after.execution, inner):
-            raise draft.outline.refusal()
-        commit(draft, current)
-
-
 def _finding_key(finding: Finding) -> tuple[str, str]:
     """Return what stays the same of a finding when lines move and names change."""
     return finding.code, re.sub(r'\d+|"[^"]*"', "", finding.message)
-
-
-def _other_keys(execution: Execution, key: str) -> dict[str, object]:
-    changed = (key, "session_batch") if key == "batch_size" else (key,)
-    return {name: value for name, value in vars(execution).items() if name not in changed}

@@ -26,15 +26,12 @@ def add_items(run: Run, items: Iterable[Mapping[str, Any]]) -> tuple[Item, ...]:
 
 
 def update_item(run: Run, item: Item, **keys: Any) -> Item:
-    """Set keys such as `url`, `sites` or `aliases`. Those given empty are left as they are."""
-    if {"name", "id"} & set(keys):
-        raise UsageError("usage", "An item keeps its id. To change its name, use `deepresearch rename item`.")
+    """Set keys such as `url` or `sites`. The item keeps its name and its id."""
     with editing(run) as (current, draft):
         position = _position(current, item)
         changes = item_entry({"name": item.name, **keys})
         del changes["name"]
-        if changes:
-            set_entry_keys(draft.outline, locate(draft.outline, current.items[position]), changes)
+        set_entry_keys(draft.outline, locate(draft.outline, current.items[position]), changes)
         after = _keep_ids(draft, current.items)
         _expect_only(draft, current.items, after, position, current.items[position].name)
         commit(draft, current)

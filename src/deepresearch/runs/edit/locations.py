@@ -80,16 +80,6 @@ def shaped_like(
     return [{name_label if key == "name" else key: entry[key] for key in entry} for entry in entries]
 
 
-def key_path_to(document: YamlDocument, *keys: str) -> KeyPath:
-    """Return the path of these keys, spelt as the file spells those that it has."""
-    node: Node | None = document.root
-    path = []
-    for key in keys:
-        path.append((node and node.spelling(key)) or key)
-        node = node and node.members.get(path[-1])
-    return tuple(path)
-
-
 def _occurrences(root: Node, name: str) -> Iterator[tuple[int, int, EntryLocation]]:
     """Yield each place where a name is written, with its line and a rank: the lowest is the likeliest."""
     for path, node in root.walk():
