@@ -42,7 +42,7 @@ def is_allowed(command):
 def test_the_bundle_has_the_main_skills_and_they_name_commands():
     names = {"research", "research-plan", "research-add-items", "research-add-fields", "research-deep"}
     assert names | {"research-report"} <= {path.parent.name for path in SKILLS}
-    assert all(commands_in(path) for path in SKILLS)
+    assert [path.parent.name for path in SKILLS if not commands_in(path)] == ["research-plan"]
 
 
 @pytest.mark.parametrize("skill", SKILLS, ids=label)
@@ -58,7 +58,8 @@ def test_a_skill_has_what_agentskills_does_not_check(skill):
     for link in re.findall(r"\]\((?!https?:)([^)#]+)", text):
         assert (skill.parent / link).is_file()
     assert not any("$" in command for command in commands_in(skill)), "a clean shell has no variables"
-    assert "the ticket `probe`" in text, "APM and the plugin put no program on the path"
+    if commands_in(skill):
+        assert "the ticket `probe`" in text, "APM and the plugin put no program on the path"
 
 
 @pytest.mark.parametrize("line", COMMANDS)

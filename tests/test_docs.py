@@ -1,5 +1,6 @@
 """The README, the manual and the help agree with the program."""
 
+import ast
 import re
 import shlex
 import shutil
@@ -29,6 +30,16 @@ NOT_PARSED = ("deepresearch --install-completion", "deepresearch --help")
 OTHER_FLAGS = {"--help", "--help-all", "--version", "--pages", "--verbose", "--allowed"}
 # These need a host or a real service, so they are only parsed.
 NOT_RUN = re.compile(r"deepresearch (run|ask|merge|academic|paper|fetch https://github|search .*--source)\b")
+# The calls whose first or second argument is a code that a user may be shown.
+CODE_CALLS = re.compile(
+    r"(.*\.)?(Refused|RequestFailed|UsageError|BudgetSpent|FileError|Finding|CellProblem|Doubt"
+    r"|add_finding|findings\.add|source\.note|entry\.report|report_skipped)"
+)
+# Only the messages of these are passed on, inside another error or a tool's reply.
+INNER_CODES = {
+    *("archive_failed", "no_markdown", "not_archived"),
+    *("bad_call", "bad_citation", "model_error", "no_brief"),
+}
 # The files that the manual's commands read, where the page doesn't show them.
 INPUTS = {
     "engines.txt": "Meilisearch\nTypesense\n",
@@ -39,7 +50,7 @@ INPUTS = {
 # The files that a page shows: its name, the file, and the language of the block.
 SHOWN_INPUTS = {
     "spreadsheet.md": ("vendors.csv", "csv"),
-    "scripting.md": ("cells.json", "json"),
+    "tools.md": ("cells.json", "json"),
     "modules.md": ("draft.md", "markdown"),
 }
 
@@ -223,6 +234,21 @@ def test_documented_scripts_and_source_files_exist(page):
     packages = "|".join(folder.name for folder in source.iterdir() if folder.is_dir())
     in_source = re.findall(rf"`((?:{packages})/[\w/.]*)`", text_of(page))
     assert [path for path in in_source if not (source / path).exists()] == []
+
+
+def test_the_manual_names_every_code():
+    codes = {
+        argument.value
+        for file in REPO.glob("src/deepresearch/**/*.py")
+        for call in ast.walk(ast.parse(text_of(file)))
+        if isinstance(call, ast.Call) and CODE_CALLS.fullmatch(ast.unparse(call.func))
+        for argument in call.args[:2]
+        if isinstance(argument, ast.Constant) and re.fullmatch(r"[a-z]+(_[a-z0-9]+)+", str(argument.value))
+    }
+    assert {"no_run", "struck_out", "stale_report"} <= codes
+    manual = "\n".join(map(text_of, DOCS))
+    missing = sorted(code for code in codes - INNER_CODES if f"`{code}`" not in manual)
+    assert missing == [], "add them to docs/reference/errors.md"
 
 
 def test_settings_are_documented_and_documented_settings_exist():

@@ -25,7 +25,7 @@ NO_SUCH_TOOL = re.compile("No such tool|does not exist|unavailable tool|unsuppor
 
 
 def documented_copilot_flags():
-    manual = (REPO / "docs/install.md").read_text("utf-8").replace("\\\n", "")
+    manual = (REPO / "docs/reference/hosts.md").read_text("utf-8").replace("\\\n", "")
     return tuple(shlex.split(re.search(r"(?m)^copilot (.*)", manual)[1]))
 
 
