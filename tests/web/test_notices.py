@@ -52,11 +52,11 @@ def test_a_changelog_leads_with_its_newest_release(order, heading):
 
 def test_a_changelog_by_date_leads_with_its_newest_day():
     text = "# Changelog\n## March 3, 2025\n## 2025-11-02\n## 9 January 2026\n## Dec 1, 2024"
-    assert changelog_entries(text) == [3, 2, 1, 4]
+    assert changelog_entries(text) == (3, 2, 1, 4)
 
 
 def test_numbered_sections_are_not_a_changelog():
-    assert changelog_entries("# Release guide\n## 1.1 Build\n## 1.2 Test\n## 1.3 Ship") == []
+    assert changelog_entries("# Release guide\n## 1.1 Build\n## 1.2 Test\n## 1.3 Ship") == ()
 
 
 def test_a_sharp_question_gets_the_opening_and_little_else():

@@ -5,8 +5,9 @@ import pytest
 
 from deepresearch.base.errors import UsageError
 from deepresearch.model.page import Link, Page
-from deepresearch.web.passages import best_passages, score_texts, terms
-from deepresearch.web.view import quoted, show_page, split_parts
+from deepresearch.web.passages import best_passages, excerpt
+from deepresearch.web.ranking import score_texts, terms
+from deepresearch.web.view import quoted, show_excerpt, show_page, split_parts
 from support.pdf import pdf
 from support.site import Reply
 
@@ -195,3 +196,99 @@ def test_a_word_that_the_best_passage_lacks_comes_before_a_repeat_of_its_words()
     shown = best_passages(text, "encrypted backups restores", 560)
     assert "Backups are encrypted" in shown
     assert "Restores take an hour." in shown
+
+
+def excerpt_of(text, question, **options):
+    return show_excerpt(page(text), question, **{"is_first": False, **options}).data
+
+
+@pytest.mark.parametrize(
+    ("says", "rival", "question"),
+    [
+        ("Dropped support for Python 3.7.", "Drop support for Python 3.6 and 7.3.", "drop Python 3.7"),
+        ("It speaks TLSv1.2 as well.", "It speaks 1.3 and 2.1 too.", "TLS 1.2"),
+        ("Fixed since v3.40.1 for good.", "Fixed since 3.4 and 40 others.", "fixed 3.40"),
+        ("A 2kg bag is sold here.", "A bag is sold there.", "2 kg bag"),
+        ("The release date is in May.", "Date the crate before its release.", "release date"),
+    ],
+)
+def test_versions_units_and_phrases_match_as_a_reader_would_match_them(says, rival, question):
+    text = f"{filler(30)}\n\n{rival}\n\n{filler(30)}\n\n{says}\n\n{filler(30)}"
+    assert says in excerpt(page(text), question, 1000, matches=1).text
+
+
+def test_an_excerpt_has_the_match_and_none_of_the_text_around_it():
+    shown = excerpt_of(f"{filler(99)}\n\n{ANSWER}\n\n{filler(99)}", "backups kept")
+    assert shown["text"] == f"[…]\n\n{ANSWER}\n\n[…]"
+
+
+@pytest.mark.parametrize(
+    "block",
+    [
+        "Plug\n\nAU\n\nEU\n\nUK",
+        "### Plug\n\nIt comes with one for the country that it is sent to, and with no other.",
+        "Each of these dryers is sent out with a plug that suits the\nsockets of Europe, unless you ask.",
+    ],
+)
+def test_a_label_comes_with_its_values_and_a_wrapped_line_with_its_paragraph(block):
+    assert block in excerpt_of(f"{filler(99)}\n\n{block}\n\n{filler(99)}", "plug")["text"]
+
+
+def test_an_excerpt_names_only_the_words_that_the_page_lacks():
+    text = f"{filler(99)}\n\n{ANSWER} Try OktaVerify."
+    assert (
+        "Nowhere on the page: SAML, zebras." in excerpt_of(text, "backup SAML Okta\nwhich zebras")["extent"]
+    )
+
+
+def test_matches_that_are_left_out_are_counted_and_come_when_asked_for_again():
+    text = "\n\n".join(f"{filler(12)}\n\nRegion {number} has a replica." for number in range(10))
+    first, again = (excerpt_of(text, "replica", times_asked=times) for times in (1, 2))
+    assert (first["text"].count("replica"), again["text"].count("replica")) == (6, 10)
+    assert '4 for "replica"' in first["extent"]
+    assert "More matches" not in again["extent"]
+
+
+def test_a_heading_that_each_product_has_is_shown_under_its_product():
+    text = "\n\n".join(
+        f"## {name}\n\n{filler(30)}\n\n### Limits\n\n{filler(30)}\n\n{says}"
+        for name, says in [("Acme", "Nothing to add."), ("Bolt", ANSWER)]
+    )
+    shown = excerpt_of(text, "backups")["text"]
+    assert re.findall("#+ .*", shown) == ["## Bolt", "### Limits"]
+
+
+def test_the_opening_starts_at_the_headline_that_the_title_names():
+    text = f"{filler(40, 'Menu')}\n\n# Nano Jacket\n\nWarm and light.\n\n{filler(99)}\n\n{ANSWER}"
+    shown = show_excerpt(page(text, title="Nano Jacket | Shop"), "backups", is_first=True).text
+    assert "Warm and light." in shown
+    assert "Menu" not in shown
+
+
+def test_an_inner_page_lists_only_links_for_what_it_does_not_answer():
+    links = tuple(Link(f"https://acme.example/{name}", name) for name in ("backups", "security", "pricing"))
+    inner = Page(url="https://acme.example/a", text=f"{filler(99)}\n\n{ANSWER}", fetched_at="", links=links)
+    shown = show_excerpt(inner, "backups kept days\nsecurity audit", is_first=True)
+    assert [link["text"] for link in shown.data["links"]] == ["security"]
+
+
+def test_excerpts_fit_a_reply_and_are_the_pages_own_words():
+    chance = random.Random(11)
+    lines = [
+        "",
+        "# Head",
+        "## 1.0.0",
+        "### Added",
+        "- a",
+        "| a | b |",
+        "| --- | --- |",
+        "向量 a " * 99,
+        "b c.",
+    ]
+    for _ in range(100):
+        text = "\n".join(chance.choices(lines, k=chance.choice([1, 40, 300])))
+        question = chance.choice(["a", "c head", "zzz", "a\nc\n向量", "?"])
+        options = {"is_first": chance.random() < 0.5, "times_asked": chance.randint(1, 9)}
+        shown = excerpt_of(text, question, **options)["text"]
+        assert len(shown.encode()) < 14_000
+        assert all(line in text for line in shown.replace("[…]", "").split("\n"))

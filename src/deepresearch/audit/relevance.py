@@ -10,7 +10,7 @@ from deepresearch.base.prices import CURRENCY_SIGNS, PRICE
 from deepresearch.base.versions import version_key
 from deepresearch.model.cell import UNANSWERED, Cell
 from deepresearch.model.plan import Field
-from deepresearch.web.passages import terms
+from deepresearch.web.ranking import terms
 
 
 def _terms(*texts: str) -> set[str]:

@@ -130,7 +130,8 @@ def open_document(run: Run, names: Sequence[str], url: str, settings: Settings) 
 
 
 def search_documents(run: Run, names: Sequence[str], query: str, settings: Settings) -> SearchReply:
-    from deepresearch.web.passages import best_passages, score_texts
+    from deepresearch.web.passages import best_passages
+    from deepresearch.web.ranking import score_texts
     from deepresearch.web.search import Hit, SearchReply
 
     pages, notes = [], []

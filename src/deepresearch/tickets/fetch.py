@@ -41,23 +41,69 @@ from deepresearch.web.fallbacks import require_browser
 from deepresearch.web.fetch import fetch
 from deepresearch.web.guard import require_web, web_url
 from deepresearch.web.papers import find_paper, is_retracted, paper_id
-from deepresearch.web.view import show_listing, show_page
+from deepresearch.web.view import show_excerpt, show_listing, show_page
 
 MAX_URL_CHARACTERS = 2000
 _PAGES_BEFORE_REMINDER = 3
-# What a reply shows of a page. It is less than `fetch` shows a person, since an agent asks again for free.
-_CHARACTERS_AT_FIRST, _CHARACTERS_AGAIN = 3200, 2000
-_CHARACTERS_PER_QUESTION, _MAX_CHARACTERS = 300, 4600
 _NO_SLOT = 0
 _MAX_FREE_TRIES = 3
 
 
 def fetch_page(session: TicketSession, url: str, question: str | None, browser: bool = False) -> ToolReply:
+    page, source = _obtain(session, url, browser)
+    return _with_reminder(session, page_reply(session, page, source, question or _open_questions(session)))
+
+
+def read_stored_page(session: TicketSession, url: str, question: str | None, part: int | None) -> ToolReply:
+    if not url.strip():
+        return read_all_pages(session, question or _open_questions(session))
+    with session.ledger() as attempt:
+        SharedPages(session, attempt.budget.sees).borrow(attempt, [url])
+    pages = PageStore(session.run, session.attempts(), session.attempt().budget.sees)
+    if "item_fetch" in session.kind.tools and (lost := _lost_copy(url, session.attempt(), pages)):
+        _obtain(session, lost.url, browser=False)
+        pages = PageStore(session.run, session.attempts(), session.attempt().budget.sees)
+    event = pages.find(url)
+    page = open_page(session.run, event.source) if event else None
+    if not event or not page:
+        stored = ", ".join(fetched.source.url for fetched in pages.fetched[-10:]) or "none yet"
+        raise Refused("page_not_fetched", f"That page is not stored. Fetch it first. Stored pages: {stored}.")
+    if part is None:
+        question = question or _open_questions(session)
+    return page_reply(session, page, event.source, question, part)
+
+
+def page_reply(
+    session: TicketSession, page: Page, source: Source, question: str | None, part: int | None = None
+) -> ToolReply:
+    """Show a page to an agent, and write in its ledger what it was shown."""
+    asked = one_line(session.without_token(question or ""), 600)
+    # An earlier agent's reading doesn't count, since this one never saw it.
+    since_claim = takewhile(lambda event: not isinstance(event, Claim), reversed(session.attempt().events))
+    earlier = [read.question for read in since_claim if isinstance(read, Read) and read.url == source.url]
+    if session.kind.name == AttemptKind.DISCOVER:
+        view = show_listing(page, question, part)
+    elif question and part is None:
+        view = show_excerpt(page, question, is_first=not earlier, times_asked=1 + earlier.count(asked))
+    else:
+        view = show_page(page, None, part)
+    session.note(Read(source.url, asked, uncut=part is not None or view.data["text"] == page.text))
+    if source.retracted is False:
+        return ToolReply(view.data, view.text)
+    warning = (
+        "This paper has been RETRACTED. A cell that cites it will say so."
+        if source.retracted
+        else "No service could say whether this paper has been retracted."
+    )
+    return ToolReply({**view.data, "retracted": source.retracted}, f"{warning}\n{view.text}")
+
+
+def _obtain(session: TicketSession, url: str, browser: bool) -> tuple[Page, Source]:
+    """Return a page that the attempt has, or else pay for it, fetch it and store it."""
     url = _checked_url(session, url)
     browser = browser and is_web_url(url)
     if browser:
         require_browser(session.settings)
-    question = question or _open_questions(session)
     # Two calls for one address take turns, so that the second finds the page and sends nothing.
     with session.run.lock(f"_page-{digest(session.owner + url_key(url), 16)}"):
         with session.ledger() as attempt:
@@ -66,9 +112,7 @@ def fetch_page(session: TicketSession, url: str, question: str | None, browser: 
             if source and browser and source.rung not in ("browser", "attached"):
                 source = None
             if source and (page := open_page(session.run, source)):
-                reply = page_reply(session, page, source, question)
-                attempt.add(_reading(session, source, question, reply))
-                return reply
+                return page, source
             pause, patience = retry_waits(url, attempt)
             if lost := _lost_copy(url, attempt, pages):
                 paid = Fetch(_NO_SLOT, url, lost.link_depth)
@@ -83,61 +127,7 @@ def fetch_page(session: TicketSession, url: str, question: str | None, browser: 
             raise note_failure(session, paid, failure) from None
         source = store_page(session.run, page, retracted)
         session.note(Fetched(url, source, paid.slot or None, paid.link_depth))
-    reply = page_reply(session, page, source, question)
-    session.note(_reading(session, source, question, reply))
-    return _with_reminder(session, reply)
-
-
-def read_stored_page(session: TicketSession, url: str, question: str | None, part: int | None) -> ToolReply:
-    if not url.strip():
-        return read_all_pages(session, question or _open_questions(session))
-    with session.ledger() as attempt:
-        SharedPages(session, attempt.budget.sees).borrow(attempt, [url])
-    pages = PageStore(session.run, session.attempts(), session.attempt().budget.sees)
-    if "item_fetch" in session.kind.tools and (lost := _lost_copy(url, session.attempt(), pages)):
-        fetch_page(session, lost.url, question)
-        pages = PageStore(session.run, session.attempts(), session.attempt().budget.sees)
-    event = pages.find(url)
-    page = open_page(session.run, event.source) if event else None
-    if not event or not page:
-        stored = ", ".join(fetched.source.url for fetched in pages.fetched[-10:]) or "none yet"
-        raise Refused("page_not_fetched", f"That page is not stored. Fetch it first. Stored pages: {stored}.")
-    # An earlier agent's reading doesn't count, since this one never saw it.
-    since_claim = takewhile(lambda earlier: not isinstance(earlier, Claim), reversed(attempt.events))
-    again = any(isinstance(read, Read) and read.url == event.source.url for read in since_claim)
-    reply = page_reply(session, page, event.source, question, part, again=again and bool(question))
-    session.note(_reading(session, event.source, question, reply))
-    return reply
-
-
-def _reading(session: TicketSession, source: Source, question: str | None, reply: ToolReply) -> Read:
-    is_uncut = "part" in reply.data or reply.data["shown_characters"] == reply.data["total_characters"]
-    return Read(source.url, one_line(session.without_token(question or ""), 600), is_uncut)
-
-
-def page_reply(
-    session: TicketSession,
-    page: Page,
-    source: Source,
-    question: str | None,
-    part: int | None = None,
-    *,
-    again: bool = False,
-) -> ToolReply:
-    if session.kind.name == AttemptKind.DISCOVER:
-        view = show_listing(page, question, part)
-    else:
-        more = _CHARACTERS_PER_QUESTION * (question or "").strip().count("\n")
-        limit = min((_CHARACTERS_AGAIN if again else _CHARACTERS_AT_FIRST) + more, _MAX_CHARACTERS)
-        view = show_page(page, question, part, limit, again=again)
-    if source.retracted is False:
-        return ToolReply(view.data, view.text)
-    warning = (
-        "This paper has been RETRACTED. A cell that cites it will say so."
-        if source.retracted
-        else "No service could say whether this paper has been retracted."
-    )
-    return ToolReply({**view.data, "retracted": source.retracted}, f"{warning}\n{view.text}")
+    return page, source
 
 
 def _checked_url(session: TicketSession, url: str) -> str:

@@ -18,21 +18,20 @@ from deepresearch.tickets.reply import ToolReply
 from deepresearch.tickets.session import TicketSession
 from deepresearch.tickets.shared_pages import SharedPages
 from deepresearch.web.notices import page_notices
-from deepresearch.web.passages import best_passages, score_texts, telling_words
-from deepresearch.web.view import quoted
+from deepresearch.web.passages import excerpt
+from deepresearch.web.pieces import LONGEST_LINE
+from deepresearch.web.ranking import score_texts, telling_words
+from deepresearch.web.view import excerpt_room, quoted
 
-_ROOM = 2800
-_MIN_ROOM_EACH = 450
-_ROOM_PER_QUESTION = 700
+_MATCHES_EACH = 2
 _MAX_SHOWN = 5
 _MAX_CANDIDATES = 12  # Of the pages that name the item, and again of the rest.
-_SAMPLE_CHARACTERS = 900
 _UNRELATED_WEIGHT = 0.5  # For a page that another row stored and that doesn't name the item.
-_GOOD_SHARE = 0.3  # Of the best page's score.
+_GOOD_SHARE = 0.55  # Of the best page's score.
 
 
 @dataclass(frozen=True)
-class Excerpt:
+class PageExcerpt:
     source: Source
     text: str
     is_related: bool
@@ -55,7 +54,7 @@ def read_all_pages(session: TicketSession, question: str | None) -> ToolReply:
     if not question:
         raise UsageError("bad_input", "Give a `question` to look for in all stored pages, or a page's `url`.")
     pages = SharedPages(session, session.attempt().budget.sees)
-    excerpts, total = best_excerpts(session, pages, question, _ROOM)
+    excerpts, total = best_excerpts(session, pages, question, excerpt_room(question))
     if total or pages.own.fetched:
         session.note(Read("", one_line(session.without_token(question), 600)))
     if excerpts:
@@ -73,13 +72,13 @@ def field_questions(fields: Iterable[Field]) -> str:
     return "\n".join(" ".join(filter(key_terms, text.split())) or text for text in map(one_line, texts))
 
 
-def show_excerpts(excerpts: list[Excerpt]) -> str:
+def show_excerpts(excerpts: list[PageExcerpt]) -> str:
     return "\n\n".join(excerpt.shown for excerpt in excerpts)
 
 
 def best_excerpts(
     session: TicketSession, pages: SharedPages, question: str, room: int
-) -> tuple[list[Excerpt], int]:
+) -> tuple[list[PageExcerpt], int]:
     """Return passages of about `room` characters in all, and how many pages were found to match."""
     words = telling_words(question)
     own = {event.source.page: event.source for event in pages.own.fetched}
@@ -92,22 +91,25 @@ def best_excerpts(
     opened = [
         (source, page) for source in (others | related).values() if (page := open_page(session.run, source))
     ]
-    samples = [best_passages(page.text, question, _SAMPLE_CHARACTERS, page.main) for _, page in opened]
+    samples = [excerpt(page, question, room, matches=_MATCHES_EACH).text for _, page in opened]
     scores = [
         score * (1 if source.page in related else _UNRELATED_WEIGHT)
         for (source, _), score in zip(opened, score_texts(samples, " ".join(words)), strict=True)
     ]
     order = sorted((at for at, score in enumerate(scores) if score), key=lambda at: -scores[at])
     good = [at for at in order if scores[at] >= _GOOD_SHARE * scores[order[0]]]
-    chosen = [opened[at] for at in good[: min(_MAX_SHOWN, max(1, room // _MIN_ROOM_EACH))]]
-    room_each = min(room // max(1, len(chosen)), _ROOM_PER_QUESTION * (1 + len(question.splitlines())))
     excerpts = []
-    for source, page in chosen:
+    for at in good[:_MAX_SHOWN]:
+        source, page = opened[at]
         # On a page about several items, the passages wanted are those about this one.
         is_shared = source.page in related and source.page not in own
         asked = "\n".join(f"{line} {names[0]}" for line in question.splitlines()) if is_shared else question
-        text = best_passages(page.text, asked, room_each, page.main)
+        matches = _MATCHES_EACH if source.page in related else 1
+        text = excerpt(page, asked, max(room, LONGEST_LINE), matches=matches).text or samples[at]
         notices = [one_line(notice, 200) for notice in page_notices(page.text, page.main)[:1]]
         lines = [*(notice for notice in notices if notice not in text), text]
-        excerpts.append(Excerpt(source, "\n".join(lines), source.page in related))
+        excerpts.append(PageExcerpt(source, "\n".join(lines), source.page in related))
+        room -= len(text)
+        if room <= 0:
+            break
     return excerpts, len(order)

@@ -29,6 +29,7 @@ from deepresearch.web.search import (
     search,
     show_results,
 )
+from deepresearch.web.search.results import shortlist
 
 MAX_RESULTS = 10
 _MAX_LEADING_HITS = 3
@@ -153,7 +154,8 @@ def _pay_and_ask(
         )
     )
     # A source's snippets hold its figures, and a discovery reads snippets for names.
-    return ToolReply(asdict(reply), show_results(reply, short=session.kind is ITEM and not request.source))
+    is_for_a_page = session.kind is ITEM and not request.source
+    return ToolReply(asdict(reply), show_results(shortlist(reply, request.query) if is_for_a_page else reply))
 
 
 def _expanded(session: TicketSession, sites: list[str]) -> tuple[str, ...]:

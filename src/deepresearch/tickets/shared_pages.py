@@ -17,7 +17,7 @@ from deepresearch.base.urls import url_key
 from deepresearch.runs.ledger import Attempt, Budget, Fetched, owners, read_attempts, stored_pages
 from deepresearch.tickets.page_store import PageStore, intact_text
 from deepresearch.tickets.session import TicketSession
-from deepresearch.web.passages import terms
+from deepresearch.web.ranking import terms
 
 _SCHEMA = """
 CREATE TABLE owners (owner TEXT PRIMARY KEY, sizes TEXT);

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import math
 import re
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import lru_cache
+from itertools import pairwise
 
-from deepresearch.base.text import letters_key
+from deepresearch.base.text import counted, letters_key
 from deepresearch.base.versions import VERSION, version_key
 from deepresearch.model.page import MARK
 
@@ -57,7 +60,7 @@ _SENTENCE = re.compile(r"\S.*?(?:[.!?](?=\s+[^a-z\d]|$)|[。！？]|$)")
 _ENTRY = re.compile(
     r"(?:\#{1,6}\s(?:[\w.@/-]+[\s@]){0,3}?|version\s|release\s)?\[?v?(?=\d+\.\d)"
     rf"(?P<version>{VERSION.pattern})\]?"
-    r"(?:\W*$|\s\W*(?:released?\b|latest\b|\d{4}|(?:\d\d?\W)?[a-z]{3,9}\.?\s\d|\d\d?[./]\d).{0,40}$)",
+    r"(?:\W*$|\s\W*(?:released?\b|latest\b|\d{4}|(?:\d\d?(?:st|nd|rd|th)?\W)?[a-z]{3,9}\.?\s\d|\d\d?[./]\d).{0,40}$)",
     _FLAGS,
 )
 _CHANGELOG = re.compile(r"change ?log|releases?\b|changes|history|what.s new|news|更新", re.IGNORECASE)
@@ -90,30 +93,45 @@ def numbered_notices(text: str, main: Ranges = ()) -> list[tuple[int, str]]:
 
 def _prose_lines(text: str, main: Ranges) -> Iterator[tuple[int, str, bool]]:
     first_main_line = main[0][0] if main else 0
+    # What a release deprecates says nothing of the whole project.
+    first_release = min(changelog_entries(text), default=math.inf)
     read, in_code = 0, False
     for number, line in enumerate(text.split("\n")):
         in_code ^= line.startswith("```")
         if not in_code and not line.startswith("|"):
-            yield number, line, read < TOP_CHARACTERS
+            yield number, line, read < TOP_CHARACTERS and number < first_release
         if number >= first_main_line:
             read += len(line)
 
 
-def changelog_entries(text: str) -> list[int]:
+def release_of(text: str, passage: str) -> str:
+    """Name the one entry of a changelog that has a passage, and its place among the others."""
+    entries, lines, wanted = changelog_entries(text), text.split("\n"), letters_key(passage)
+    sections = pairwise([*sorted(entries), len(lines)])
+    starts = [start for start, end in sections if wanted in letters_key("".join(lines[start:end]))]
+    if len(starts) != 1:
+        return ""
+    newer = entries.index(starts[0])
+    place = f"{counted(newer, 'release')} on the page came later" if newer else "the newest on the page"
+    return f"{lines[starts[0]].lstrip('# ')}; {place}"
+
+
+@lru_cache(maxsize=4)
+def changelog_entries(text: str) -> tuple[int, ...]:
     """Return the lines on which a changelog's entries start, newest first. Other pages have none.
 
     Previews come after all releases, since they are not what "the latest version" means.
     """
     if not _CHANGELOG.search(text):
-        return []
+        return ()
     lines = {number: line for number, line in enumerate(text.split("\n")) if len(line) < 100}
     headings = {number: line for number, line in lines.items() if line.startswith("#")}
     # Where headings name the versions, the other lines that do are a table of contents.
     for candidates, order in ((headings, _version_order), (lines, _version_order), (headings, _date_order)):
         entries = {number: key for number, line in candidates.items() if (key := order(line))}
         if len(set(entries.values())) >= MIN_ENTRIES:
-            return sorted(entries, key=entries.__getitem__, reverse=True)
-    return []
+            return tuple(sorted(entries, key=entries.__getitem__, reverse=True))
+    return ()
 
 
 def _version_order(line: str) -> tuple[int, ...]:

@@ -6,15 +6,17 @@ from collections.abc import Iterator
 
 from deepresearch.base.text import fit_bytes, one_line
 from deepresearch.gate.figures import missing_figures
+from deepresearch.gate.page_text import HEADING_SEPARATOR
 from deepresearch.gate.values import field_unit
 from deepresearch.model.cell import Cell, Evidence
+from deepresearch.model.page import Page
 from deepresearch.model.plan import Field, Item
 from deepresearch.model.sites import own_sites
 from deepresearch.report.values import value_text
 from deepresearch.runs.run import Run
 from deepresearch.tickets.page_store import open_page
 from deepresearch.tickets.review.readings import is_closed
-from deepresearch.web.notices import page_notices
+from deepresearch.web.notices import page_notices, release_of
 
 _MAX_CELL_BYTES = 6000
 _MAX_NOTICE_BYTES = 600
@@ -40,21 +42,32 @@ def plain_text(item: Item, field: Field, cell: Cell) -> str:
 
 
 class BlindCells:
-    """Writes the cells of one blind brief. Each item and page is described once, to keep review cheap."""
+    """Writes the cells of one blind brief. Each item, field and page is described once, to keep it short."""
 
     def __init__(self, run: Run) -> None:
         self._run = run
         self._items: set[str] = set()
+        self._fields: set[str] = set()
         self._page_numbers: dict[tuple[str, str], int] = {}
 
     def text(self, item: Item, field: Field, cell: Cell) -> str:
-        lines = [f"Item: {item.name}" if item.id in self._items else _item_line(item), _field_line(field)]
+        is_new_field = field.name not in self._fields
+        lines = [
+            f"Item: {item.name}" if item.id in self._items else _item_line(item),
+            _field_line(field) if is_new_field else f"Field: {field.name}.",
+        ]
         self._items.add(item.id)
-        lines += self._hidden(field, cell) if is_closed(field) else self._shown(field, cell)
+        self._fields.add(field.name)
+        if is_closed(field):
+            lines += [
+                f"Give: {_value_form(field) if is_new_field else 'as above'}",
+                *self._hidden(field, cell),
+            ]
+        else:
+            lines += self._shown(field, cell)
         return fit_bytes("\n".join(lines), _MAX_CELL_BYTES)
 
     def _hidden(self, field: Field, cell: Cell) -> Iterator[str]:
-        yield f"Give: {_value_form(field)}"
         if field.judgement:
             yield "This asks for your own judgement of the text."
         if cell.formula:
@@ -78,28 +91,30 @@ class BlindCells:
         passages = {(piece.url, piece.heading, piece.context): piece for piece in evidence}
         last_url = None
         for piece in passages.values():
+            page = open_page(self._run, piece)
             if piece.url != last_url:
-                yield from self._page_lines(piece)
+                yield from self._page_lines(piece, page)
             last_url = piece.url
-            if piece.heading:
-                yield f"Under: {piece.heading}"
+            if page and (release := release_of(page.text, piece.context)):
+                yield f"Release: {release}"
+            headings = piece.heading.split(HEADING_SEPARATOR)
+            if headings[0] in ("", piece.title):  # The outermost heading often repeats the title.
+                del headings[0]
+            if headings:
+                yield f"Under: {HEADING_SEPARATOR.join(headings)}"
             yield f"Context: {piece.context}"
 
-    def _page_lines(self, piece: Evidence) -> Iterator[str]:
+    def _page_lines(self, piece: Evidence, page: Page | None) -> Iterator[str]:
         key = (piece.url, piece.page)
         if key in self._page_numbers:
             yield f"Page {self._page_numbers[key]}, as above"
             return
         self._page_numbers[key] = len(self._page_numbers) + 1
         yield f"Page {self._page_numbers[key]}: {one_line(f'{piece.title} {piece.url}')}"
-        if notices := _notices(self._run, piece):
+        notices = ["This paper has been retracted."] if piece.retracted else []
+        notices += page_notices(page.text, page.main) if page else []
+        if notices:
             yield f"Notices on it: {fit_bytes(' | '.join(notices), _MAX_NOTICE_BYTES)}"
-
-
-def _notices(run: Run, piece: Evidence) -> list[str]:
-    page = open_page(run, piece)
-    notices = page_notices(page.text, page.main) if page else []
-    return ["This paper has been retracted.", *notices] if piece.retracted else notices
 
 
 def _item_line(item: Item) -> str:

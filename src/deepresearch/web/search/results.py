@@ -12,6 +12,7 @@ from email.utils import parsedate_to_datetime
 from deepresearch.base.text import byte_size, counted, fit_bytes, one_line, printable, take_fitting
 from deepresearch.base.urls import covers, host_of, is_web_url, url_key
 from deepresearch.web.concurrent_calls import Skipped, rank_score
+from deepresearch.web.ranking import page_terms, telling_words, terms
 from deepresearch.web.search.request import SearchRequest
 from deepresearch.web.service import ServiceFailed
 from deepresearch.web.view import quoted
@@ -20,7 +21,8 @@ MAX_URL = 2000
 MAX_TITLE = 200
 MAX_SNIPPET = 500
 MAX_SHOWN_BYTES = 11_000
-_SHORT_SNIPPETS = 4
+_SHORT_RESULTS, _SHORT_SNIPPETS = 5, 2  # How many of each a shortlist has.
+_SHORT_TITLE, _SHORT_SNIPPET = 70, 150
 # With their mobile and national hosts. Other subdomains, such as a site's own API docs, can be read.
 _UNREADABLE_HOST = re.compile(
     r"((old|new|[a-z]{1,2})\.)?"
@@ -106,11 +108,40 @@ def apply_filters(hits: Sequence[Hit], request: SearchRequest) -> tuple[list[Hit
     return recent, [f"Left out {counted(count, 'result')} {why}." for why, count in dropped.items() if count]
 
 
-def show_results(reply: SearchReply, *, short: bool = False) -> str:
-    """Return the results as an agent sees them. Snippets are shortened before any result is left out.
+def shortlist(reply: SearchReply, query: str) -> SearchReply:
+    """Keep what a reader needs who only has to pick a page.
 
-    `short` is for a reader who only has to pick a page. It has short snippets, for the first few results.
+    That is the first few results, and any that show more of the query's words. Only those that show
+    the most keep a snippet, which is cut to the stretch that has those words.
     """
+    wanted = set(terms(" ".join(telling_words(query))))
+    hits = [
+        replace(hit, title=one_line(hit.title, _SHORT_TITLE), snippet=_best_stretch(hit.snippet, wanted))
+        for hit in reply.results
+    ]
+    shown = [len(wanted.intersection(page_terms(f"{hit.title} {hit.snippet}"))) for hit in hits]
+    best = sorted(range(len(hits)), key=lambda at: -shown[at])[:_SHORT_SNIPPETS]
+    # The first always keeps its snippet, since a search engine also finds other words for a thing.
+    with_snippet = {0, *(at for at in best if 2 * shown[at] > len(wanted))}
+    kept = [
+        hit if at in with_snippet else replace(hit, snippet="")
+        for at, hit in enumerate(hits)
+        if at < _SHORT_RESULTS or at in with_snippet
+    ]
+    return replace(reply, results=tuple(kept))
+
+
+def _best_stretch(snippet: str, wanted: set[str]) -> str:
+    starts = [0, *(space.end() for space in re.finditer(" ", snippet[: -_SHORT_SNIPPET // 2]))]
+    # The end of a stretch isn't counted, so that the words come with what follows them.
+    start = max(
+        starts, key=lambda at: len(wanted.intersection(page_terms(snippet[at:][: _SHORT_SNIPPET * 3 // 4])))
+    )
+    return one_line(f"{'…' if start else ''}{snippet[start:]}", _SHORT_SNIPPET)
+
+
+def show_results(reply: SearchReply) -> str:
+    """Return the results as an agent sees them. Snippets are shortened before any result is left out."""
     # A reason can repeat a service's own words, so each stays on one line behind our label.
     remarks = [f"Skipped {one_line(skip.provider, 40)}: {skip.reason}" for skip in reply.skipped]
     remarks += reply.notes
@@ -120,12 +151,8 @@ def show_results(reply: SearchReply, *, short: bool = False) -> str:
         return "\n".join([f"No results {who}. Try other words or fewer filters.", *tail])
 
     room = MAX_SHOWN_BYTES - _shown_size("\n".join(tail))
-    with_snippets = _SHORT_SNIPPETS if short else len(reply.results)
-    for snippet_length in (160, 0) if short else (500, 250, 100, 0):
-        entries = [
-            _entry(number, hit, snippet_length if number <= with_snippets else 0, 70 if short else MAX_TITLE)
-            for number, hit in enumerate(reply.results, 1)
-        ]
+    for snippet_length in (500, 250, 100, 0):
+        entries = [_entry(number, hit, snippet_length) for number, hit in enumerate(reply.results, 1)]
         shown = take_fitting(entries, room, _shown_size)
         if len(shown) == len(entries):
             break
@@ -136,8 +163,8 @@ def show_results(reply: SearchReply, *, short: bool = False) -> str:
     )
 
 
-def _entry(number: int, hit: Hit, snippet_length: int, title_length: int) -> str:
-    title = one_line(hit.title, title_length) or "Untitled"
+def _entry(number: int, hit: Hit, snippet_length: int) -> str:
+    title = one_line(hit.title, MAX_TITLE) or "Untitled"
     if hit.retracted:
         title = f"[RETRACTED] {title}"
     details = [hit.published] if hit.published else []
