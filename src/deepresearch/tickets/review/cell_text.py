@@ -6,7 +6,6 @@ from collections.abc import Iterator
 
 from deepresearch.base.text import fit_bytes, one_line
 from deepresearch.gate.figures import missing_figures
-from deepresearch.gate.page_text import HEADING_SEPARATOR
 from deepresearch.gate.values import field_unit
 from deepresearch.model.cell import Cell, Evidence
 from deepresearch.model.page import Page
@@ -97,11 +96,8 @@ class BlindCells:
             last_url = piece.url
             if page and (release := release_of(page.text, piece.context)):
                 yield f"Release: {release}"
-            headings = piece.heading.split(HEADING_SEPARATOR)
-            if headings[0] in ("", piece.title):  # The outermost heading often repeats the title.
-                del headings[0]
-            if headings:
-                yield f"Under: {HEADING_SEPARATOR.join(headings)}"
+            if piece.heading:
+                yield f"Under: {piece.heading}"
             yield f"Context: {piece.context}"
 
     def _page_lines(self, piece: Evidence, page: Page | None) -> Iterator[str]:
