@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from deepresearch.web import browser, devtools
+from deepresearch.web import browser
+from deepresearch.web.browser import devtools
 from deepresearch.web.fetch import fetch
 from support.agent import Agent
 from support.network import failure, resolve

@@ -15,6 +15,7 @@ from deepresearch.web.fetch import fetch
 from deepresearch.web.view import show_page
 from support.apis import comment, release
 from support.network import PUBLIC, failure, resolve
+from support.office import docx, run
 from support.site import Reply
 
 REPO = "https://github.com/acme/db"
@@ -158,6 +159,12 @@ def test_a_file_and_its_folder(github, settings):
     page = fetch(folder.links[0].url, settings())
     assert (page.url, page.rung) == (f"{REPO}/blob/main/docs/compare%20%C3%A9.md", "api")
     assert (page.title, page.text) == ("acme/db: docs/compare é.md at main", "# Limits\n\nUp to 2,000 rows.")
+
+
+def test_a_file_is_read_within_the_limits_of_a_fetch(github, web, monkeypatch):
+    monkeypatch.setenv("DEEPRESEARCH_FETCH_MB", "1")
+    github.add("acme/db", files={"prices.docx": docx(f"<w:p>{run('a' * 2_000_000)}</w:p>")})
+    assert failure("http://github.com/acme/db/blob/main/prices.docx").code == "too_large"
 
 
 def test_a_file_too_large_for_the_api_names_its_raw_address(github, web):

@@ -138,6 +138,15 @@ def test_the_mirror_answers_with_its_sync_date_once_the_hour_is_used_up(github, 
     assert github.paths == ["/repos/acme/db"]
 
 
+def test_a_mirrored_fact_has_the_sync_date_that_its_line_states(ecosystems, settings):
+    releases = [release("v3.2", last_synced_at="2026-10-02T00:00:00Z")]
+    url = ecosystems.add_repository("acme/db", host="codeberg.org", releases=releases, last_synced_at=None)
+    facts = fetch_facts(url, settings()).facts
+    assert facts["repo.stars"].line.endswith("(ecosyste.ms, sync date unknown)")
+    assert facts["repo.release"].line.endswith("(ecosyste.ms, synced 2026-10-02)")
+    assert (facts["repo.stars"].synced, facts["repo.release"].synced) == ("", "2026-10-02")
+
+
 def test_an_hour_that_ends_between_two_calls_takes_only_the_release_from_the_mirror(
     github, ecosystems, settings
 ):

@@ -13,8 +13,8 @@ import pytest
 
 from deepresearch.base.errors import UsageError
 from deepresearch.gate.quotes import find_quote
-from deepresearch.web import browser, fallbacks
-from deepresearch.web.browser import guarded_relay
+from deepresearch.web import browser
+from deepresearch.web.browser.relay import guarded_relay
 from deepresearch.web.fallbacks import FALLBACKS, fallback_status
 from deepresearch.web.fetch import fetch
 from deepresearch.web.guard import Guard
@@ -246,7 +246,7 @@ def test_no_fallback_follows_a_refusal(site, new_site, archive):
 def test_only_public_urls_go_to_the_public_archive(site, new_site, archive, monkeypatch, settings):
     monkeypatch.delenv("DEEPRESEARCH_WAYBACK_URL")
     asked = []
-    monkeypatch.setattr(fallbacks, "WAYBACK", archive.url(""))
+    monkeypatch.setattr("deepresearch.web.wayback.WAYBACK", archive.url(""))
     wayback = FALLBACKS["wayback"]
 
     def read(url, guard):

@@ -226,8 +226,10 @@ def test_a_huge_reply_is_skipped(cli, serve, huge, name):
     assert cli.json("search", "acme", status=1)["skipped"][0]["kind"] == "bad_reply"
 
 
-def test_a_key_never_follows_a_redirect_to_another_server(cli, serve, site):
-    serve("exa", Reply("", 307, {"Location": site.route("/search", {"results": []})}), key="secret")
+@pytest.mark.parametrize("headers", [{}, {"Retry-After": 0}])
+def test_a_key_never_follows_a_redirect_to_another_server(cli, serve, site, headers):
+    redirect = Reply("", 307, {"Location": site.route("/search", {"results": []}), **headers})
+    serve("exa", redirect, key="secret")
     assert "redirect" in cli.json("search", "acme", status=1)["skipped"][0]["reason"]
     assert not site.requests
 

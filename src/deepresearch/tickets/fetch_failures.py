@@ -10,8 +10,7 @@ from deepresearch.base.urls import url_key
 from deepresearch.runs.ledger import Attempt, Fetch, FetchFailed, max_free_fetches
 from deepresearch.tickets.budget import is_short_wait
 from deepresearch.tickets.session import TicketSession
-from deepresearch.web.pacing import MAX_PAUSE_SECONDS
-from deepresearch.web.service import wait_text
+from deepresearch.web.pacing import MAX_PAUSE_SECONDS, wait_text
 
 MAX_RETRY_WAIT = 60.0  # The seconds that one call may spend waiting.
 

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import copy_context
 from dataclasses import asdict, dataclass
+from threading import Thread
 from typing import TypeVar
 
 from deepresearch.base.errors import RequestFailed
@@ -47,6 +49,21 @@ def ask_all(calls: Mapping[str, Callable[[], T]]) -> tuple[dict[str, T], list[Sk
             except RequestFailed as error:
                 skipped.append(Skipped(name, error.message, error.code, error.retry_in))
     return answers, skipped
+
+
+def in_background(work: Callable[[], T]) -> tuple[Future[T], Thread]:
+    """Start work on a thread that, unlike a pool's, doesn't keep the program from ending."""
+    outcome: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work())
+        except BaseException as error:  # noqa: BLE001 - it is raised again on the thread that waits.
+            outcome.set_exception(error)
+
+    thread = Thread(target=copy_context().run, args=(run,), daemon=True)
+    thread.start()
+    return outcome, thread
 
 
 def rank_score(rank: int) -> float:

@@ -24,7 +24,6 @@ RETRY_SECONDS = 0.25
 QUEUE_FACTOR = 4
 ROBOTS_LIFETIME = timedelta(hours=1)
 ROBOTS_BYTES = 512 * 1024
-_REDIRECTS = (301, 302, 303, 307, 308)
 _TEMPORARY_ERRORS = (408, 429, 500, 502, 503, 504)
 
 
@@ -55,9 +54,9 @@ class Download:
         try:
             while True:
                 response = self._ask(url, {**headers, **(conditions or {}).get(str(url), {})})
-                if response.status not in _REDIRECTS or "location" not in response.headers:
+                if not response.location:
                     return response
-                url = self.redirect(url, response.headers["location"])
+                url = self.redirect(url, response.location)
         except RequestFailed as failure:
             # The same refusal can come before the first request, or after a redirect.
             failure.sent = self.sent
@@ -165,9 +164,9 @@ class Download:
                 response = self._send(url, self.guard.route(url, deadline), {}, deadline)
                 if response.status in _TEMPORARY_ERRORS or response.status >= 500:
                     return None
-                if response.status not in _REDIRECTS:
+                if not response.location:
                     return _rules_in(response)
-                url = web_url(response.headers.get("location", ""), url)
+                url = web_url(response.location, url)
         except RequestFailed:
             return None
         return ""

@@ -3,25 +3,23 @@
 from __future__ import annotations
 
 import ctypes
-import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import Future, wait
-from contextlib import suppress
-from contextvars import copy_context
+from concurrent.futures import wait
+
+from msgspec.structs import replace
 
 from deepresearch.base.errors import RequestFailed
 from deepresearch.base.settings import Settings, variable
 from deepresearch.extract.document import read_document
+from deepresearch.extract.error_pages import check_text
+from deepresearch.extract.text import clean_line
 from deepresearch.model.page import Page
+from deepresearch.web.concurrent_calls import in_background
 from deepresearch.web.http import limits
 
 # A document that arrives at the last moment still gets this long, which also covers loading its reader.
 MIN_SECONDS = 3.0
-
-
-class _Stop(BaseException):
-    """Ends a reader whose time is up. No `except Exception` in a library can hold it back."""
 
 
 def read_in_time(
@@ -33,22 +31,21 @@ def read_in_time(
     return in_time(lambda: read_document(data, url, content_type, max_bytes=max_bytes), deadline)
 
 
+def read_markdown(text: str, url: str, title: str, settings: Settings, deadline: float | None = None) -> Page:
+    """Read Markdown that stands for a web page. `title` is the page's own, if that came apart from it."""
+    page = read_in_time(text.encode(), url, "text/markdown; charset=utf-8", settings, deadline)
+    page = replace(page, title=clean_line(title, 200) or page.title)
+    check_text(page.title, page.text)
+    return page
+
+
 def in_time(read: Callable[[], Page], deadline: float) -> Page:
-    outcome: Future[Page] = Future()
-
-    def work() -> None:
-        with suppress(_Stop):
-            try:
-                outcome.set_result(read())
-            except Exception as error:  # noqa: BLE001 - it is raised again on the caller's thread.
-                outcome.set_exception(error)
-
-    thread = threading.Thread(target=copy_context().run, args=(work,), daemon=True)
-    thread.start()
+    outcome, thread = in_background(read)
     if wait([outcome], max(MIN_SECONDS, deadline - time.monotonic())).done:
         return outcome.result()
     # A thread that was only left behind would keep a core busy. A process for each page would be slow.
-    ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread.ident or 0), ctypes.py_object(_Stop))
+    stop = ctypes.py_object(SystemExit)  # No `except Exception` in a library can hold it back.
+    ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread.ident or 0), stop)
     thread.join(1)
     fix = f"Use a smaller document, or raise {variable('fetch_seconds')}."
     raise RequestFailed("timeout", f"Its text could not be extracted in time. {fix}")

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import re
 import socket
-import threading
 import time
 import urllib.request
 from collections.abc import Iterable
-from concurrent.futures import Future, wait
+from concurrent.futures import wait
 from contextlib import suppress
 from dataclasses import dataclass, field
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
@@ -19,6 +18,7 @@ import httpx
 from deepresearch.base.errors import RequestFailed
 from deepresearch.base.settings import Settings, variable
 from deepresearch.base.text import one_line, printable
+from deepresearch.web.concurrent_calls import in_background
 
 Address = IPv4Address | IPv6Address
 # Proxies such as Clash and Surge answer every lookup with an address from this range ("fake IP"),
@@ -30,7 +30,6 @@ _GLOBAL_UNICAST = ip_network("2000::/3")
 # Not public, whatever this version of Python says. The last is Azure's link to a machine's own host.
 _SPECIAL = [ip_network(net) for net in ("192.0.0.0/24", "192.88.99.0/24", "3fff::/20", "168.63.129.16/32")]
 _LOCAL_NAME = re.compile(r"[^.]*|.*\.(localhost|local|localdomain|internal|lan|home\.arpa)")
-_NUMBER = re.compile(r"0x(?P<hex>[0-9a-f]+)|0[0-7]*|(?P<decimal>[1-9][0-9]{0,9})")
 _BARE_HOST = re.compile(r"([\w-]+(\.[\w-]+)+(:\d+)?|[\w-]+:\d+)([/?#]|$)")
 
 
@@ -89,8 +88,7 @@ class Guard:
     def _look_up(self, host: str, port: int, deadline: float) -> tuple[Address, ...]:
         if host not in self._looked_up:
             # The system's resolver can't be interrupted, so it runs in a thread that can be left behind.
-            answer: Future[tuple[Address, ...]] = Future()
-            threading.Thread(target=_resolve, args=(host, port, answer), daemon=True).start()
+            answer, _ = in_background(lambda: _resolve(host, port))
             if not wait([answer], deadline - time.monotonic()).done:
                 self.met_unknown_host = True
                 fix = f"Check that you are online, or raise {variable('fetch_seconds')}."
@@ -190,23 +188,12 @@ def literal_address(host: str) -> Address | None:
     >>> [str(literal_address(host)) for host in ("2130706433", "0x7f.1", "0177.0.0.1")]
     ['127.0.0.1', '127.0.0.1', '127.0.0.1']
     """
-    if ":" in host:
-        try:
+    try:
+        if ":" in host:
             return ip_address(host.strip("[]").partition("%")[0])
-        except ValueError:
-            return None
-    numbers = []
-    for part in host.lower().removesuffix(".").split("."):
-        if not (match := _NUMBER.fullmatch(part)):
-            return None
-        if match["hex"]:
-            numbers.append(int(part, 16))
-        else:
-            numbers.append(int(part, 10 if match["decimal"] else 8))
-    *leading, last = numbers
-    if len(leading) > 3 or any(number > 255 for number in leading) or last >= 256 ** (4 - len(leading)):
+        return IPv4Address(socket.inet_aton(host.removesuffix(".")))
+    except (OSError, ValueError):
         return None
-    return IPv4Address(bytes(leading) + last.to_bytes(4 - len(leading)))
 
 
 def is_local_name(host: str) -> bool:
@@ -224,16 +211,14 @@ def is_listed(host: str, port: int, entries: Iterable[str]) -> bool:
     return not {host, f"[{host}]", host_and_port(host, port)}.isdisjoint(entries)
 
 
-def _resolve(host: str, port: int, answer: Future[tuple[Address, ...]]) -> None:
+def _resolve(host: str, port: int) -> tuple[Address, ...]:
     try:
         entries = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
-        addresses = dict.fromkeys(ip_address(entry[4][0]) for entry in entries)
-        # IPv4 first: a network with broken IPv6 would otherwise spend the deadline on it.
-        answer.set_result(tuple(sorted(addresses, key=lambda address: address.version)))
     except (OSError, UnicodeError):
-        answer.set_result(())
-    except BaseException as error:  # noqa: BLE001  It is raised again in the thread that waits.
-        answer.set_exception(error)
+        return ()
+    addresses = dict.fromkeys(ip_address(entry[4][0]) for entry in entries)
+    # IPv4 first: a network with broken IPv6 would otherwise spend the deadline on it.
+    return tuple(sorted(addresses, key=lambda address: address.version))
 
 
 def _refusal(host: str, port: int, cause: str) -> RequestFailed:

@@ -40,6 +40,11 @@ class HttpResponse:
     headers: httpx.Headers
     body: bytes
 
+    @property
+    def location(self) -> str:
+        """Where a redirect leads, or "" for any other response."""
+        return str(self.headers.get("location", "")) if self.status in (301, 302, 303, 307, 308) else ""
+
 
 def send(request: httpx.Request, route: Destination, deadline: float, max_bytes: int) -> HttpResponse:
     """Send a request. `deadline` is on the monotonic clock, and `max_bytes` also limits the unpacked body."""

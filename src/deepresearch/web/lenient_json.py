@@ -44,6 +44,11 @@ class LenientJson:
         return one_line(printable(str(self.value))) if readable else ""
 
     @property
+    def raw(self) -> str:
+        """A string as it was sent, with its line breaks."""
+        return self.value if isinstance(self.value, str) else ""
+
+    @property
     def plain(self) -> str:
         """The text of a piece of HTML or JATS."""
         bare = _TAG.sub(lambda tag: "" if tag[1].rpartition(":")[2].lower() in _INLINE else " ", self.text)

@@ -38,10 +38,11 @@ class NoTurn(RequestFailed):
     retry_in: float
 
     def __init__(self, host: str, retry_in: float, *, host_asked: bool) -> None:
-        wait = short_span(timedelta(seconds=retry_in + 1))
-        message = f"{host} takes no more requests for {wait}. Try later, or use another source."
-        if not host_asked:
-            message = f"{host} takes no more requests for {wait}, because others of ours are ahead in line."
+        message = f"{host} takes no more requests for {wait_text(max(retry_in, 1))}"
+        if host_asked:
+            message += ". Try later, or use another source."
+        else:
+            message += ", because others of ours are ahead in line."
         super().__init__("rate_limited", message, sent=False, retry_in=retry_in)
         self.host_asked = host_asked
 
@@ -92,6 +93,16 @@ def retry_after(header: str) -> float | None:
         if date := parsedate_tz(header):
             return max(0.0, mktime_tz(date) - time.time())
     return None
+
+
+def wait_text(seconds: float) -> str:
+    """Return a wait as people read it: `45 s`, `12 min` or `5h`."""
+    if seconds < 120:
+        return f"{seconds:.0f} s"
+    if seconds < 3 * 3600:
+        return f"{seconds / 60:.0f} min"
+    # A service may name a time that no timedelta can represent.
+    return short_span(timedelta(seconds=min(seconds + 1800, 366 * 86400)))
 
 
 def _update(host: str, settings: Settings, change: Callable[[_Pace], float]) -> float:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import subprocess
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -22,14 +21,12 @@ from deepresearch.base.processes import (
 )
 from deepresearch.base.settings import Settings, variable
 from deepresearch.base.text import one_line, printable
-from deepresearch.extract.document import read_document
-from deepresearch.extract.error_pages import check_text, status_failure
-from deepresearch.extract.text import clean
+from deepresearch.extract.error_pages import status_failure
 from deepresearch.model.page import Page
+from deepresearch.web.extraction import read_markdown
 from deepresearch.web.guard import Guard, web_url
 from deepresearch.web.http import limits
 
-MARKDOWN_TYPE = "text/markdown; charset=utf-8"
 FIRECRAWL_KEY = "FIRECRAWL_API_KEY"
 
 
@@ -46,10 +43,9 @@ def crwl_missing(settings: Settings) -> str | None:
 def read_with_crwl(url: URL, guard: Guard) -> Page:
     """Read a page with Crawl4AI's command."""
     command = [require_program(["crwl"], guard.settings), "crawl", str(url), "-o", "markdown"]
-    with scratch_folder() as folder:
-        markdown = run_program(command, folder, guard.settings)
+    markdown = _run(command, guard.settings, {}).decode("utf-8", "replace")
     # It reports no HTTP status, so the text alone shows whether this is the page.
-    return replace(read_document(markdown, str(url), MARKDOWN_TYPE), rung="crwl")
+    return replace(read_markdown(markdown, str(url), "", guard.settings), rung="crwl")
 
 
 def firecrawl_missing(settings: Settings) -> str | None:
@@ -75,10 +71,8 @@ def read_with_firecrawl(url: URL, guard: Guard) -> Page:
     if service := firecrawl_server(settings):
         variables["FIRECRAWL_API_URL"] = service
     command = [require_program(["firecrawl"], settings), "scrape", str(url), "--format", "markdown", "--json"]
-    with scratch_folder() as folder:
-        output = run_program(command, folder, settings, variables)
     try:
-        scrape = msgspec.json.decode(output, type=_Scrape)
+        scrape = msgspec.json.decode(_run(command, settings, variables), type=_Scrape)
     except (msgspec.DecodeError, UnicodeError):
         raise RequestFailed("bad_reply", "Its output is not the JSON that was asked for.") from None
     scrape = scrape.data or scrape
@@ -87,10 +81,8 @@ def read_with_firecrawl(url: URL, guard: Guard) -> Page:
     if isinstance(status, int) and (failure := status_failure(status, url.host)):
         raise failure
     final = web_url(str(scrape.metadata.get("url") or url))
-    page = read_document(scrape.markdown.encode(), str(final), MARKDOWN_TYPE)
-    title = one_line(clean(str(scrape.metadata.get("title") or page.title)), 200)
-    check_text(title, page.text)
-    return replace(page, rung="firecrawl", title=title)
+    title = str(scrape.metadata.get("title") or "")
+    return replace(read_markdown(scrape.markdown, str(final), title, settings), rung="firecrawl")
 
 
 def require_program(names: Sequence[str], settings: Settings) -> str:
@@ -100,38 +92,36 @@ def require_program(names: Sequence[str], settings: Settings) -> str:
     return program
 
 
-def run_program(
-    command: Sequence[str], folder: Path, settings: Settings, variables: Mapping[str, str] | None = None
-) -> bytes:
+def _run(command: Sequence[str], settings: Settings, variables: Mapping[str, str]) -> bytes:
     """Run a program in a scratch folder and return its output. It sees no key but those in `variables`."""
     seconds, max_bytes = limits(settings)
     # Windows hands a batch file's arguments to its shell, and a URL comes from the web.
     is_batch_file = command[0].lower().endswith((".cmd", ".bat"))
     if is_batch_file and any(set('&|<>^%"!') & set(word) for word in command[1:]):
         raise RequestFailed("program_failed", "This address can't be passed safely to a batch file.")
-    environ = public_variables(settings)
-    environ |= {"PYTHONUTF8": "1", **(variables or {})}
-    output, errors = folder / "output", folder / "errors"
-    with output.open("wb") as stdout, errors.open("wb") as stderr:
-        process = start_program(
-            command, folder, environ, stdin=subprocess.DEVNULL, stdout=stdout, stderr=stderr
-        )
-    try:
-        status = process.wait(seconds)
-    except subprocess.TimeoutExpired:
-        problem = f"It took over {seconds:g} s. Raise {variable('fetch_seconds')} to wait longer."
-        raise RequestFailed("timeout", problem) from None
-    finally:
-        end_program(process)
-        process.wait()
-    if status:
-        complaint = errors.read_text("utf-8", "replace").strip().rpartition("\n")[2]
-        for name, value in (variables or {}).items():
-            if is_secret(name):
-                complaint = complaint.replace(value, name)
-        raise RequestFailed(
-            "program_failed", f"It ended with status {status}: {printable(one_line(complaint, 200))}"
-        )
-    if output.stat().st_size > max_bytes:
-        raise RequestFailed("too_large", f"Its page is over {max_bytes:,} bytes.")
-    return output.read_bytes()
+    environ = {**public_variables(settings), "PYTHONUTF8": "1", **variables}
+    with scratch_folder() as folder:
+        output, errors = folder / "output", folder / "errors"
+        with output.open("wb") as stdout, errors.open("wb") as stderr:
+            process = start_program(
+                command, folder, environ, stdin=subprocess.DEVNULL, stdout=stdout, stderr=stderr
+            )
+        try:
+            status = process.wait(seconds)
+        except subprocess.TimeoutExpired:
+            problem = f"It took over {seconds:g} s. Raise {variable('fetch_seconds')} to wait longer."
+            raise RequestFailed("timeout", problem) from None
+        finally:
+            end_program(process)
+            process.wait()
+        if status:
+            complaint = errors.read_text("utf-8", "replace").strip().rpartition("\n")[2]
+            for name, value in variables.items():
+                if is_secret(name):
+                    complaint = complaint.replace(value, name)
+            raise RequestFailed(
+                "program_failed", f"It ended with status {status}: {printable(one_line(complaint, 200))}"
+            )
+        if output.stat().st_size > max_bytes:
+            raise RequestFailed("too_large", f"Its page is over {max_bytes:,} bytes.")
+        return output.read_bytes()

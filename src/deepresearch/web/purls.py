@@ -38,7 +38,7 @@ def purl_advice(url: str) -> str | None:
     """Return a sentence that names the purl to try for a package's page, or None for another address."""
     for shape, kind in _SHAPES:
         if match := re.fullmatch(shape, path_of(url)):
-            purl = without_version(f"pkg:type/{match['name']}").replace("type", kind, 1)
+            purl = f"pkg:{kind}/{match['name'].replace('@', '%40')}"
             types = ", where TYPE is its registry's, such as nuget, hex or pub" if kind == "TYPE" else ""
             return f"If this is a package's page, fetch {purl} for its version, licence and downloads{types}."
     return None

@@ -7,7 +7,6 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
-from datetime import timedelta
 from functools import cached_property
 from itertools import zip_longest
 from typing import Literal
@@ -16,15 +15,14 @@ from urllib.parse import quote_plus
 import httpx
 from filelock import FileLock, Timeout
 
-from deepresearch.base.clock import short_span
 from deepresearch.base.errors import RequestFailed
 from deepresearch.base.settings import Settings, variable
 from deepresearch.base.text import digest, one_line, printable
 from deepresearch.base.urls import is_web_url
 from deepresearch.web.guard import Guard, web_url
-from deepresearch.web.http import basic_login, send, user_agent
+from deepresearch.web.http import HttpResponse, basic_login, fits_header, send, user_agent
 from deepresearch.web.lenient_json import LenientJson, parse_json
-from deepresearch.web.pacing import SLOW_INTERVAL, resting_for, retry_after, slow_down, wait_turn
+from deepresearch.web.pacing import SLOW_INTERVAL, resting_for, retry_after, slow_down, wait_text, wait_turn
 
 FailureKind = Literal[
     "not_set_up", "bad_key", "throttled", "quota_spent", "busy", "refused", "unreachable", "bad_reply"
@@ -71,11 +69,7 @@ class ServiceFailed(RequestFailed):
 
 
 @dataclass(frozen=True)
-class ServiceReply:
-    status: int
-    headers: httpx.Headers
-    body: bytes
-
+class ServiceReply(HttpResponse):
     @cached_property
     def data(self) -> LenientJson:
         """The body as JSON, which reads as empty where it isn't JSON."""
@@ -93,10 +87,6 @@ class ServiceReply:
         if not results and self.data["error"]:
             raise ServiceFailed("bad_reply", "Its reply has an error and no results. Try again later.")
         return results.rows
-
-    @property
-    def has_location(self) -> bool:
-        return 300 <= self.status < 400 and "location" in self.headers
 
     @property
     def complaint(self) -> str:
@@ -242,7 +232,7 @@ class Service:
     def _fix(self, kind: FailureKind, reply: ServiceReply, pause: float | None, settings: Settings) -> str:
         if kind == "bad_key":
             return f"Check {next(name for name in self.keys if settings.key(name))}."
-        if reply.has_location:
+        if reply.location:
             return f"That is a redirect, which is not followed. Check {variable(f'{self.name}_url')}."
         when = f"Try again in {wait_text(pause)}" if pause else "Try again later"
         if self.keys and not self.key(settings) and (kind in _RESTS or reply.status in (401, 403)):
@@ -263,7 +253,7 @@ class Service:
         key = self.key(settings)
         if self.needs_key and not key:
             raise ServiceFailed("not_set_up", f"It has no key. Set {self.keys[0]}.", sent=False)
-        if not (key.isascii() and key.isprintable()):
+        if not fits_header(key):
             raise ServiceFailed(
                 "bad_key", f"{self.keys[0]} contains characters that no key has. Paste it again.", sent=False
             )
@@ -352,16 +342,6 @@ class Service:
         return f"{self.name} {self.limit_name} {purpose} {caller}"
 
 
-def wait_text(seconds: float) -> str:
-    """Return a wait as people read it: `45 s`, `12 min` or `5h`."""
-    if seconds < 120:
-        return f"{seconds:.0f} s"
-    if seconds < 3 * 3600:
-        return f"{seconds / 60:.0f} min"
-    # A service may name a time that no timedelta can represent.
-    return short_span(timedelta(seconds=min(seconds + 1800, 366 * 86400)))
-
-
 def _usual_kind(reply: ServiceReply) -> FailureKind | None:
     if reply.status == 200:
         return None
@@ -380,13 +360,12 @@ def _send(request: httpx.Request, seconds: float, settings: Settings) -> Service
     route = Guard(settings, service=str(url)).route(url, deadline)
     for _ in range(MAX_REDIRECTS + 1):
         response = send(request, route, deadline, MAX_BYTES)
-        reply = ServiceReply(response.status, response.headers, response.body)
-        if not reply.has_location:
+        target = web_url(response.location, request.url) if response.location else None
+        if target is None or (target.scheme, target.netloc) != (url.scheme, url.netloc):
             break
-        request.url = web_url(reply.headers["location"], request.url)
-        if (request.url.scheme, request.url.netloc) != (url.scheme, url.netloc):
-            break
-    return reply
+        # A new request, because the caller may send its own again.
+        request = httpx.Request(request.method, target, headers=request.headers, content=request.content)
+    return ServiceReply(**vars(response))
 
 
 def _answer_in_stream(body: bytes) -> LenientJson:

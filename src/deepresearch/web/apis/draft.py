@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from deepresearch.base.clock import stamp
 from deepresearch.base.text import one_line
 from deepresearch.extract.markdown import with_emoji
-from deepresearch.extract.text import FENCE, clean, plain_text, web_links, without_page_marks
+from deepresearch.extract.text import FENCE, clean_line, plain_text, web_links, without_page_marks
 from deepresearch.model.page import Fact, Link, Page
 from deepresearch.web.lenient_json import LenientJson, day
 
@@ -22,7 +22,8 @@ class PageDraft:
     route: str
     purl: str = ""
     published: str = ""
-    synced: str = ""  # The day of a mirror's record, for the facts that are added next.
+    # The day of the mirror's record that the next lines come from: "" if unknown, and None for no mirror.
+    synced: str | None = None
     partial: bool = False
     fetched_at: str = field(default_factory=stamp)
     blocks: list[str] = field(default_factory=list)
@@ -41,20 +42,24 @@ class PageDraft:
     def line(self, text: str) -> None:
         self.blocks.append(_tidy(text))
 
+    def dated_line(self, text: str) -> None:
+        """State something that changes. A mirror's line ends in a note that `without_sync_dates` removes."""
+        when = f"synced {self.synced}" if self.synced else "sync date unknown"
+        self.line(text if self.synced is None else f"{text} (ecosyste.ms, {when})")
+
     def fact(self, name: str, value: str | int | bool | None, text: str) -> None:
         """State a fact, unless the service didn't give it."""
         if value is not None and value != "":
-            self.line(text)
-            self.facts[name] = Fact(
-                _tidy(value) if isinstance(value, str) else value, self.blocks[-1], self.synced
-            )
+            self.dated_line(text)
+            value = _tidy(value) if isinstance(value, str) else value
+            self.facts[name] = Fact(value, self.blocks[-1], self.synced or "")
 
     def version(self, name: str, value: str, text: str) -> None:
         """State a version. A tag such as "nightly" is worth a line, but can't fill a column of versions."""
         if any(map(str.isdecimal, value)):
             self.fact(name, value, text)
         elif value:
-            self.line(text)
+            self.dated_line(text)
 
     def heading(self, text: str) -> None:
         self.line(f"## {text}")
@@ -67,20 +72,19 @@ class PageDraft:
         self.line(text)
         self.partial = True
 
-    def markdown(self, body: LenientJson, base: str = "", *, keep_breaks: bool = True) -> None:
+    def markdown(self, body: str, base: str = "", *, keep_breaks: bool = True) -> None:
         """Add Markdown as GitHub shows it. It keeps the line breaks of a comment, but not of a file."""
         from markdown_it import MarkdownIt
 
-        if isinstance(body.value, str):
-            renderer = MarkdownIt("commonmark", {"breaks": keep_breaks}).enable(["table", "strikethrough"])
-            self.html(LenientJson(renderer.render(with_emoji(body.value))), base)
+        renderer = MarkdownIt("commonmark", {"breaks": keep_breaks}).enable(["table", "strikethrough"])
+        self.html(renderer.render(with_emoji(body)), base)
 
-    def html(self, body: LenientJson, base: str = "") -> None:
+    def html(self, body: str, base: str = "") -> None:
         """Add what someone wrote. Its relative links start from `base`."""
         from deepresearch.extract.html_text import html_text
 
-        if isinstance(body.value, str) and body.text:
-            self._section(*html_text(body.value, base or self.url))
+        if body.strip():
+            self._section(*html_text(body, base or self.url))
 
     def plain(self, text: str, base: str) -> None:
         self._section(*plain_text(text, base))
@@ -112,7 +116,7 @@ def on_day(moment: LenientJson) -> str:
 
 
 def _tidy(text: str) -> str:
-    return without_page_marks(one_line(clean(text)))
+    return without_page_marks(clean_line(text))
 
 
 def _as_section(text: str) -> str:

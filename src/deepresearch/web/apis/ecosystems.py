@@ -42,29 +42,29 @@ def read_package(client: ApiClient, purl: str) -> Page:
 
 
 def _write_package(draft: PageDraft, package: LenientJson) -> None:
-    name, synced = package["name"].text, _synced(package)
+    name = package["name"].text
     version, released = package["latest_release_number"].text, day(package["latest_release_published_at"])
     latest = f"{name} {version}".strip()
     if package["description"].text:
         draft.line(f"{name}: {package['description'].text}")
-    draft.version("package.version", version, f"{name}: latest version {version}{synced}")
-    draft.fact("package.released", released, f"{latest}: released on {released}{synced}")
+    draft.version("package.version", version, f"{name}: latest version {version}")
+    draft.fact("package.released", released, f"{latest}: released on {released}")
     # The list doesn't say whether one of the licences applies or all do.
     licences = ", ".join(row.text for row in package["normalized_licenses"].rows if _known_licence(row.text))
-    draft.fact("package.licence", licences, f"{latest}: licence {licences}{synced}")
+    draft.fact("package.licence", licences, f"{latest}: licence {licences}")
     if (count := package["downloads"].number) is not None:
         period = package["downloads_period"].text
         during = _PERIODS.get(period, f"in the period {period}" if period else "in an unstated period")
-        draft.fact("package.downloads", count, f"{name}: {counted(count, 'download')} {during}{synced}")
+        draft.fact("package.downloads", count, f"{name}: {counted(count, 'download')} {during}")
     if (count := package["dependent_packages_count"].number) is not None:
-        draft.fact("package.dependents", count, f"{name}: {counted(count, 'dependent package')}{synced}")
+        draft.fact("package.dependents", count, f"{name}: {counted(count, 'dependent package')}")
     if (count := package["dependent_repos_count"].number) is not None:
-        draft.line(f"{name}: {counted(count, 'dependent repository', 'dependent repositories')}{synced}")
+        draft.dated_line(f"{name}: {counted(count, 'dependent repository', 'dependent repositories')}")
     if advisories := package["advisories"].rows:
         listed = counted(len(advisories), "security advisory", "security advisories")
-        draft.line(f"{name}: {listed}, counting every version{synced}")
+        draft.dated_line(f"{name}: {listed}, counting every version")
     if package["status"].text:
-        draft.line(f"{name}: status {package['status'].text}{synced}")
+        draft.dated_line(f"{name}: status {package['status'].text}")
     for key, label in (("repository_url", "repository"), ("homepage", "home page")):
         if package[key].text:
             draft.line(f"{name}: {label} {package[key].text}")
@@ -77,19 +77,19 @@ def read_repository(client: ApiClient, url: str) -> Page:
     name = repo["full_name"].text
     draft = PageDraft(url, name, client.address(path, params))
     draft.synced = day(repo["last_synced_at"])
-    write_repository(draft, repo, _spdx(repo["license"].text), _synced(repo))
+    write_repository(draft, repo, _spdx(repo["license"].text))
     try:
         release = _latest_release(client, repo["host"]["name"].text or "GitHub", name)
     except RequestFailed:
         draft.gap(f"{name}: the latest release could not be read")
     else:
-        write_latest_release(draft, name, release, _synced(release if release["last_synced_at"] else repo))
+        draft.synced = day(release["last_synced_at"]) or draft.synced
+        write_latest_release(draft, name, release)
     draft.line(_CREDIT)
     return draft.page()
 
 
-def write_repository(draft: PageDraft, repo: LenientJson, licence: str, synced: str = "") -> None:
-    """`synced` ends each line of a mirror's record."""
+def write_repository(draft: PageDraft, repo: LenientJson, licence: str) -> None:
     name, pushed, language = repo["full_name"].text, day(repo["pushed_at"]), repo["language"].text
     if repo["description"].text:
         draft.line(f"{name}: {repo['description'].text}")
@@ -98,18 +98,18 @@ def write_repository(draft: PageDraft, repo: LenientJson, licence: str, synced: 
         ("repo.forks", "forks_count", "fork"),
     ):
         if (count := repo[key].number) is not None:
-            draft.fact(fact, count, f"{name}: {counted(count, noun)}{synced}")
+            draft.fact(fact, count, f"{name}: {counted(count, noun)}")
     if (count := repo["open_issues_count"].number) is not None:
-        draft.line(f"{name}: {count:,} open issues and pull requests{synced}")
+        draft.dated_line(f"{name}: {count:,} open issues and pull requests")
     if isinstance(archived := repo["archived"].value, bool):
-        draft.fact("repo.archived", archived, f"{name}: {'archived' if archived else 'not archived'}{synced}")
-    draft.fact("repo.pushed", pushed, f"{name}: last push on {pushed}{synced}")
+        draft.fact("repo.archived", archived, f"{name}: {'archived' if archived else 'not archived'}")
+    draft.fact("repo.pushed", pushed, f"{name}: last push on {pushed}")
     if created := day(repo["created_at"]):
         draft.line(f"{name}: created on {created}")
-    draft.fact("repo.licence", _known_licence(licence), f"{name}: licence {licence}{synced}")
+    draft.fact("repo.licence", _known_licence(licence), f"{name}: licence {licence}")
     if not _known_licence(licence):
         draft.line(f"{name}: the licence was not recognised, so read the repository's own files for it")
-    draft.fact("repo.language", language, f"{name}: main language {language}{synced}")
+    draft.fact("repo.language", language, f"{name}: main language {language}")
     if topics := [topic.text for topic in repo["topics"].rows]:
         draft.line(f"{name}: topics {', '.join(topics)}")
     if homepage := repo["homepage"].text:
@@ -117,10 +117,10 @@ def write_repository(draft: PageDraft, repo: LenientJson, licence: str, synced: 
         draft.link(homepage, "Home page")
 
 
-def write_latest_release(draft: PageDraft, name: str, release: LenientJson, synced: str = "") -> None:
+def write_latest_release(draft: PageDraft, name: str, release: LenientJson) -> None:
     tag, published = release["tag_name"].text, day(release["published_at"])
     when = f", published on {published}" if published else ""
-    draft.version("repo.release", tag, f"{name}: latest release {tag}{when}{synced}")
+    draft.version("repo.release", tag, f"{name}: latest release {tag}{when}")
 
 
 def _known_licence(name: str) -> str:
@@ -133,12 +133,6 @@ def _latest_release(client: ApiClient, host: str, name: str) -> LenientJson:
     reply = client.look_up(path)
     finished = [row for row in (reply.rows() if reply else []) if not row["draft"] and not row["prerelease"]]
     return max(finished, key=lambda row: row["published_at"].text, default=LenientJson(None))
-
-
-def _synced(row: LenientJson) -> str:
-    """Return the note that ends a mirrored line, and that `without_sync_dates` removes."""
-    synced = day(row["last_synced_at"])
-    return f" (ecosyste.ms, synced {synced})" if synced else " (ecosyste.ms, sync date unknown)"
 
 
 def _spdx(key: str) -> str:

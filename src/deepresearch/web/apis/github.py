@@ -13,11 +13,11 @@ from msgspec import structs
 from deepresearch.base.encoding import decode_page
 from deepresearch.base.errors import RequestFailed
 from deepresearch.base.text import counted, one_line, printable
-from deepresearch.extract.document import read_document
 from deepresearch.model.page import Page
 from deepresearch.web.apis import ecosystems
 from deepresearch.web.apis.client import ApiClient, both_failed, not_found, record
 from deepresearch.web.apis.draft import PageDraft, on_day
+from deepresearch.web.extraction import read_in_time
 from deepresearch.web.http import reworded
 from deepresearch.web.lenient_json import LenientJson, day
 from deepresearch.web.service import ServiceFailed, ServiceReply
@@ -87,7 +87,8 @@ def read_path(client: ApiClient, repo: str, ref: str, path: str = "") -> Page:
     except ServiceFailed as failure:
         message = f"{failure.message} A file can also be fetched at {RAW_SITE}/{repo}/{ref}/{path}"
         raise reworded(failure, message) from None
-    return structs.replace(read_document(content, url), title=name, rung="api", route=route)
+    page = read_in_time(content, url, "", client.settings)
+    return structs.replace(page, title=name, rung="api", route=route)
 
 
 def read_releases(client: ApiClient, repo: str, page: str = "1") -> Page:
@@ -146,7 +147,7 @@ def read_issue(client: ApiClient, repo: str, number: str) -> Page:
     if issue["pull_request"]:
         draft.line(f"{subject}: its changes and its reviews are not shown")
     draft.heading(f"Opened by {_author(issue)}{on_day(issue['created_at'])}")
-    draft.markdown(issue["body"])
+    draft.markdown(issue["body"].raw)
     try:
         _write_comments(draft, client, f"{path}/comments", issue["comments"].number)
     except RequestFailed as failure:
@@ -156,11 +157,11 @@ def read_issue(client: ApiClient, repo: str, number: str) -> Page:
 
 
 def _write_readme(draft: PageDraft, reply: ServiceReply) -> None:
-    text = decode_page(_content(reply), "text/plain")
+    text = decode_page(_content(reply), "text/plain; charset=utf-8")
     base = reply.data["html_url"].text or f"{draft.url}/blob/HEAD/README.md"
     draft.heading(f"README of {draft.title}")
     if base.lower().endswith((".md", ".markdown")):
-        draft.markdown(LenientJson(text), base, keep_breaks=False)
+        draft.markdown(text, base, keep_breaks=False)
     else:
         draft.plain(text, base)
 
@@ -178,7 +179,7 @@ def _write_release(draft: PageDraft, repo: str, release: LenientJson) -> None:
     draft.heading(f"{repo} {tag}" if name in ("", tag) else f"{repo} {tag}: {name}")
     kind = "pre-release published" if release["prerelease"] else "released"
     draft.line(f"{repo} {tag}: {kind}{on_day(release['published_at'])}")
-    draft.markdown(release["body"])
+    draft.markdown(release["body"].raw)
     if assets := [asset["name"].text for asset in release["assets"].rows]:
         draft.heading(f"Downloads of {repo} {tag}")
         draft.line(f"{repo} {tag}: files {', '.join(assets)}")
@@ -203,7 +204,7 @@ def _write_comments(draft: PageDraft, client: ApiClient, path: str, total: int |
         reply = client.get("comments", path, {"per_page": COMMENTS_PER_PAGE, "page": page})
         for comment in reply.rows():
             draft.heading(f"Comment by {_author(comment)}{on_day(comment['created_at'])}")
-            draft.markdown(comment["body"])
+            draft.markdown(comment["body"].raw)
 
 
 def _author(post: LenientJson) -> str:
@@ -250,8 +251,8 @@ def _release_from_mirror(draft: PageDraft, client: ApiClient, failure: ServiceFa
     except RequestFailed:
         release = None
     if release:
-        draft.synced = release.synced
-        draft.fact("repo.release", release.value, release.line)
+        draft.line(release.line)
+        draft.facts["repo.release"] = release
         draft.gap(f"The mirror was asked for the release because {_cause(failure)}.")
     else:
         draft.gap(f"{draft.title}: the latest release is left out, since {_cause(failure)}")

@@ -63,11 +63,11 @@ def read_thread(client: ApiClient, number: str) -> Page:
     if item["story_id"].text not in ("", number):
         draft.link(f"{HACKER_NEWS_ITEM}{item['story_id'].text}", "The whole thread")
     draft.heading(f"{kind} by {_commenter(item)}{on_day(item['created_at'])}")
-    draft.html(item["text"])
+    draft.html(item["text"].raw)
     for comment, parent in comments[:MAX_COMMENTS]:
         reply = "" if parent is item else f", in reply to {_commenter(parent)}"
         draft.heading(f"Comment by {_commenter(comment)}{on_day(comment['created_at'])}{reply}")
-        draft.html(comment["text"])
+        draft.html(comment["text"].raw)
     return draft.page()
 
 
@@ -121,7 +121,7 @@ def _write_post(draft: PageDraft, kind: str, post: LenientJson) -> None:
     if post["content_license"].text:
         details.append(f"text under {post['content_license'].text}")
     draft.heading(", ".join(details))
-    draft.html(post["body"])
+    draft.html(post["body"].raw)
 
 
 def _single_post(client: ApiClient, host: str, path: str, what: str) -> LenientJson:

@@ -193,7 +193,7 @@ def _clean_record(record: Paper, source: str) -> Paper:
         doi=doi,
         arxiv_id=arxiv_id,
         open_url=open_url,
-        retracted=_title_says_retracted(record.title) or record.retracted,
+        retracted=bool(_RETRACTED.match(record.title)) or record.retracted,
         authors=tuple(filter(None, record.authors)),
         sources=(source,),
     )
@@ -206,10 +206,6 @@ def _address(paper: Paper) -> str:
     if paper.arxiv_id:
         return f"https://arxiv.org/abs/{paper.arxiv_id}"
     return paper.url if is_web_url(paper.url) else paper.open_url
-
-
-def _title_says_retracted(title: str) -> bool:
-    return bool(_RETRACTED.match(title))
 
 
 def _id_in_address(url: str) -> str:

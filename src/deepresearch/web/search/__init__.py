@@ -12,7 +12,7 @@ from deepresearch.base.settings import Settings
 from deepresearch.base.text import counted
 from deepresearch.web.concurrent_calls import AllServicesFailed, Skipped, ask_all
 from deepresearch.web.guard import require_web
-from deepresearch.web.pacing import MAX_PAUSE_SECONDS, resting_for, slow_down
+from deepresearch.web.pacing import MAX_PAUSE_SECONDS, resting_for, slow_down, wait_text
 from deepresearch.web.papers.sources import PAPER_SOURCES, unpaywall_by_id
 from deepresearch.web.search.providers import KEYLESS, PROVIDERS
 from deepresearch.web.search.request import SearchRequest, read_query, read_since, read_sites
@@ -26,7 +26,7 @@ from deepresearch.web.search.results import (
     usable_hits,
 )
 from deepresearch.web.search.sources import SOURCES, read_source
-from deepresearch.web.service import Service, ServiceFailed, wait_text
+from deepresearch.web.service import Service, ServiceFailed
 
 __all__ = [
     "NO_PROVIDER_ADVICE",

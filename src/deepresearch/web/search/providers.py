@@ -298,8 +298,7 @@ def _call_tool(service: Service, tool: str, arguments: Params, settings: Setting
 
 def _result_text(result: LenientJson) -> str:
     """Return the text of a tool's result, with its line breaks."""
-    texts = (block["text"].value for block in result["content"].rows)
-    return "\n".join(text for text in texts if isinstance(text, str))
+    return "\n".join(filter(None, (block["text"].raw for block in result["content"].rows)))
 
 
 def _diagnose_mcp(reply: ServiceReply) -> FailureKind | None:

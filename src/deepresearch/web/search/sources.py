@@ -138,7 +138,7 @@ def _ask_forum(forum: str, query: str, settings: Settings) -> ServiceReply:
         response = download.get(web_url(f"{forum}/search.json").copy_set_param("q", query))
     except RequestFailed as failure:
         raise ServiceFailed(_FORUM_FAILURES.get(failure.code, "unreachable"), failure.message) from None
-    return ServiceReply(response.status, response.headers, response.body)
+    return ServiceReply(**vars(response))
 
 
 def _forum_address(place: str) -> str:

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from deepresearch.base.errors import RequestFailed
 from deepresearch.extract.box_grids import Box
 from deepresearch.extract.rendered import STYLES, read_snapshot
-from deepresearch.web.devtools import Browser, Message
+from deepresearch.web.browser.devtools import Browser, Message
 
 TICK_SECONDS = 0.1
 QUIET_TICKS = 4

@@ -3,17 +3,12 @@
 from __future__ import annotations
 
 import os
-import re
-import select
-import socket
 import threading
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
 from pathlib import Path
-from socketserver import StreamRequestHandler, ThreadingTCPServer
 
-from httpx import URL, InvalidURL
+from httpx import URL
 from msgspec.structs import replace
 
 from deepresearch.base.errors import RequestFailed
@@ -22,10 +17,11 @@ from deepresearch.base.settings import Settings, variable
 from deepresearch.extract.document import read_document
 from deepresearch.extract.error_pages import status_failure
 from deepresearch.model.page import Page
+from deepresearch.web.browser.relay import guarded_relay
 from deepresearch.web.download import Download
 from deepresearch.web.extraction import in_time
-from deepresearch.web.guard import Destination, Guard, port_of, web_url
-from deepresearch.web.http import CONNECT_SECONDS, basic_login, limits
+from deepresearch.web.guard import Guard, web_url
+from deepresearch.web.http import limits
 from deepresearch.web.programs import require_program
 
 COMMANDS = (
@@ -68,7 +64,6 @@ FLAGS = (
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
     "--webrtc-ip-handling-policy=disable_non_proxied_udp",
 )
-MAX_HEADERS = 200
 # Each tab takes a hundred megabytes or more.
 _AT_ONCE = threading.Semaphore(3)
 
@@ -83,8 +78,8 @@ def browser_missing(settings: Settings) -> str | None:
 
 def read_with_browser(url: URL, guard: Guard) -> Page:
     from deepresearch.extract.rendered import rendered_html
-    from deepresearch.web.devtools import shared_browser
-    from deepresearch.web.tab import open_tab
+    from deepresearch.web.browser.devtools import shared_browser
+    from deepresearch.web.browser.tab import open_tab
 
     settings = guard.settings
     command = [require_program(_candidates(settings), settings), *FLAGS, "--no-startup-window"]
@@ -136,86 +131,3 @@ def _usual_paths(environ: Mapping[str, str]) -> list[str]:
     paths = [Path(folder, f"{app}.app/Contents/MacOS/{app}") for app in MAC_APPS for folder in mac_folders]
     paths += [Path(folder, program) for program in WINDOWS_PROGRAMS for folder in windows_folders]
     return [str(path) for path in paths if path.is_absolute()]
-
-
-@contextmanager
-def guarded_relay(guard: Guard) -> Iterator[str]:
-    """Run a proxy on loopback that puts each connection through the guard, and yield its address."""
-    with _Relay(guard) as relay:
-        threading.Thread(target=relay.serve_forever, args=(0.02,), daemon=True).start()
-        try:
-            yield f"http://127.0.0.1:{relay.server_address[1]}"
-        finally:
-            relay.shutdown()
-
-
-class _Relay(ThreadingTCPServer):
-    daemon_threads = True
-    request_queue_size = 64
-
-    def __init__(self, guard: Guard) -> None:
-        super().__init__(("127.0.0.1", 0), _Connection)
-        self.guard = guard
-
-
-class _Connection(StreamRequestHandler):
-    server: _Relay
-    rbufsize = 0  # What follows the headers must stay in the socket, to be passed on.
-    timeout = CONNECT_SECONDS
-
-    def handle(self) -> None:
-        # A connection that is refused or fails is closed, which the browser takes as a failed request.
-        with suppress(RequestFailed, OSError, ValueError, InvalidURL):
-            method, target, _ = self.rfile.readline(65536).decode("ascii").split()
-            headers = self._headers()
-            url = web_url(f"https://{target}" if method == "CONNECT" else target)
-            route = self.server.guard.route(url, time.monotonic() + CONNECT_SECONDS)
-            with _connect(url, route) as upstream:
-                if route.proxy:
-                    upstream.sendall(_head(method, target, headers + _proxy_login(URL(route.proxy))))
-                elif method == "CONNECT":
-                    self.request.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
-                else:
-                    upstream.sendall(_head(method, url.raw_path.decode(), headers))
-                self._pass_bytes(upstream)
-
-    def _headers(self) -> bytes:
-        kept = b""
-        for _ in range(MAX_HEADERS):
-            if not (line := self.rfile.readline(65536)).strip():
-                break
-            if not re.match(rb"(proxy-)?connection:", line, re.IGNORECASE):
-                kept += line
-        return kept
-
-    def _pass_bytes(self, upstream: socket.socket) -> None:
-        seconds, room = limits(self.server.guard.settings)
-        other = {self.request: upstream, upstream: self.request}
-        while room > 0 and (ready := select.select(list(other), [], [], seconds)[0]):
-            for side in ready:
-                if not (data := side.recv(65536)):
-                    return
-                other[side].sendall(data)
-                room -= len(data)
-
-
-def _head(method: str, target: str, headers: bytes) -> bytes:
-    # One request for each connection, so that the next one is checked too.
-    closing = b"" if method == "CONNECT" else b"Connection: close\r\n"
-    return f"{method} {target} HTTP/1.1\r\n".encode() + headers + closing + b"\r\n"
-
-
-def _connect(url: URL, route: Destination) -> socket.socket:
-    if route.proxy:
-        proxy = URL(route.proxy)
-        if proxy.scheme != "http":
-            raise OSError("only an http proxy can be passed through")
-        return socket.create_connection((proxy.host, port_of(proxy)), CONNECT_SECONDS)
-    for address in route.addresses[:-1]:
-        with suppress(OSError):
-            return socket.create_connection((str(address), port_of(url)), CONNECT_SECONDS)
-    return socket.create_connection((str(route.addresses[-1]), port_of(url)), CONNECT_SECONDS)
-
-
-def _proxy_login(proxy: URL) -> bytes:
-    return f"Proxy-Authorization: {basic_login(proxy)}\r\n".encode() if proxy.userinfo else b""
