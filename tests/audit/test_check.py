@@ -271,6 +271,18 @@ def test_required_fields_and_the_least_share_count_only_answers(cli, check):
     assert check("--min-answered", "51") == ["too_few_answered"]
 
 
+def test_cells_that_screening_leaves_open_are_not_missing(cli, check):
+    plan = {
+        "fields": [PRICE, {**LICENCE, "required": True}],
+        "criteria": {"must": ["price < 9 USD per month"]},
+    }
+    write_run(**plan)
+    cli.json("set", "Acme", "price", "$25/month", "--why", "asked them")
+    assert check("--min-answered", "100%") == ["required_missing", "too_few_answered"]
+    write_run(**plan, execution={"screen": True})
+    assert check("--min-answered", "100%") == []
+
+
 def test_an_empty_table_meets_no_share(check):
     write_run(items=[])
     assert check("--min-answered", "1%") == ["too_few_answered"]

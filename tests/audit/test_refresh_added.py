@@ -205,16 +205,17 @@ def test_a_page_that_is_only_read_better_than_before_has_gained_nothing(cli, sit
     assert (touched(reply), reply["not_compared"]) == ({}, [])
 
 
-def test_a_line_about_another_item_on_a_shared_page_is_not_ours(cli, site):
-    write_run(items=["Acme", "Birch"], fields=FIELDS[1:2])
-    html = "<p>Acme is under the MIT licence.</p><p>Birch is under the BSD licence.</p>"
+@pytest.mark.parametrize("other", ["Birch", "Acme Cloud"])
+def test_a_line_about_another_item_on_a_shared_page_is_not_ours(cli, site, other):
+    write_run(items=["Acme", other], fields=FIELDS[1:2])
+    html = f"<p>Acme is under the MIT licence.</p><p>{other} is under the BSD licence.</p>"
     url = site.page("/", html)
     for ticket, name in zip(cli.json("next")["tickets"], ("MIT", "BSD"), strict=True):
         Agent(cli, ticket).call("fetch", url)
         Agent(cli, ticket).record(licence=cell(name, url, f"the {name} licence"))
-    site.page("/", f"{html}<p>Birch will change its licence in June.</p>")
+    site.page("/", f"{html}<p>{other} will change its licence in June.</p>")
     reply = cli.json("refresh")
-    assert ([entry["item"] for entry in reply["doubted"]], len(reply["changed"])) == (["Birch"], 1)
+    assert ([entry["item"] for entry in reply["doubted"]], len(reply["changed"])) == ([other], 1)
 
 
 @pytest.mark.parametrize("status", [404, 410])

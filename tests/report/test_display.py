@@ -65,6 +65,7 @@ def test_a_value_is_written_as_people_write_it(field, value, expected):
         ["900 MB", "2 GB", "1TB"],
         ["2025-12-01", "2026-01-05", "2026-02-01"],
         ["1.2.3", "1.9", "1.10"],
+        ["2005-06 to 2019", "2006-2016", "2026-01-27 onwards", "ongoing"],
     ],
 )
 def test_imported_text_is_sorted_by_its_figures(ordered):
@@ -91,7 +92,9 @@ def test_every_format_shows_trust_doubts_caveats_and_originals(cli):
         gpu=structs.replace(answered(True, heading="Roadmap"), caveat="experimental", doubts=(doubt,)),
         memory=judged(structs.replace(answered(2), counted=("one", "two")), "unsupported", "It says three."),
     )
+    run.path("summary.md").write_text("It may use a GPU [[Acme: gpu]].", "utf-8")
     table = build_table(run)
+    assert b">Acme: GPU (experimental, doubted)</a>" in render(table, "html")
     book = load_workbook(io.BytesIO(render(table, "xlsx")))
     texts = {format: render(table, format).decode("utf-8-sig") for format in ("md", "csv", "json")}
     texts["xlsx"] = str([list(sheet.values) for sheet in book])
@@ -140,9 +143,15 @@ def test_a_new_weight_or_doubt_makes_the_report_stale():
 
 
 def test_the_printed_table_is_ranked_and_says_what_it_leaves_out(cli):
-    random_run(25, 14, criteria={"prefer": [{"field": "memory", "best": "high"}]})
+    random_run(25, 14, criteria={"prefer": [{"field": "memory", "best": "high"}]}, columns=["gpu", "price"])
     rows = [line for line in cli("report", "--show").out.splitlines() if line.strip()]
-    assert [heading.strip() for heading in rows[0].split("|")[1:5]] == ["Item", "Rank", "Score", "Price"]
+    assert [heading.strip() for heading in rows[0].split("|")[1:6]] == [
+        "Item",
+        "Rank",
+        "Score",
+        "GPU",
+        "Price",
+    ]
     assert rows[2].split("|")[2].split()[0] == "1"
     assert "The report has all 25 items and 14 fields." in rows[-2]
 

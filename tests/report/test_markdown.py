@@ -9,7 +9,7 @@ from deepresearch.model.cell import Cell
 from deepresearch.model.plan import Field
 from deepresearch.report.escape import block, inline, label
 from deepresearch.report.values import value_text
-from deepresearch.runs.ledger import Claim, Finish
+from deepresearch.runs.ledger import Claim, Finish, start_attempt
 from deepresearch.runs.results import result_path
 from report.samples import FIELDS, HOSTILE, answered, judged, log, money, record, vendors
 from support.paths import shared
@@ -101,6 +101,14 @@ def test_doubts_that_arise_later_are_marked_and_explained(report):
     for anchor, mark in marks.items():
         assert f"({mark})" in cell(page, anchor)
         assert f"\n{mark}: " in page.get_text()
+
+
+def test_an_item_whose_must_haves_keep_failing_is_set_aside_as_in_status(report):
+    run = write_run(fields=FIELDS, criteria={"must": ["gpu = yes"]}, execution={"screen": True})
+    attempt = start_attempt(run, "acme", "item", fields=("gpu",))
+    for event in [Claim("x"), Finish("The quota is spent.")] * 3:
+        attempt.add(event)
+    assert "set aside: 3 agents in a row" in section(report(), "Gaps")
 
 
 def test_gaps_and_unreachable_pages_come_with_their_reasons(report):

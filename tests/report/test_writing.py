@@ -89,6 +89,7 @@ def test_bad_and_stray_files_are_named_while_the_rest_renders(cli, format):
     for name in ("bolt.json", "zeppelin.json"):
         assert f"results/{name}" in outcome.out
         assert name in outcome.err
+    assert "matches no single item" in outcome.out
     assert "$25/month" in outcome.out or "25 USD per month" in outcome.out
 
 
@@ -183,4 +184,5 @@ def test_every_format_is_written_when_a_result_file_is_damaged(format):
     if format == "xlsx":
         with ZipFile(BytesIO(content)) as book:
             content = b"".join(map(book.read, book.namelist()))
-    assert (b"unreadable" if format == "csv" else b"results/bolt.json") in content
+    assert format == "csv" or b"results/bolt.json" in content
+    assert (b"its result file can't be read" if format == "json" else b"unreadable") in content

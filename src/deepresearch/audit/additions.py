@@ -13,6 +13,7 @@ from deepresearch.audit.refetch import PageKey, Refetched, page_key
 from deepresearch.audit.relevance import FieldMatcher
 from deepresearch.base.text import one_line
 from deepresearch.base.urls import url_key
+from deepresearch.gate.owners import mentions
 from deepresearch.model.cell import UNANSWERED, Cell, Source
 from deepresearch.model.plan import Field, Item
 from deepresearch.runs.ledger import Attempt, AttemptKind, Fetched, Lines
@@ -125,15 +126,16 @@ class Additions:
     def _is_about_another_item(self, line: AddedLine) -> bool:
         """Several items may cite one page. The line's own names decide, or else those of its heading."""
         for text in (line.text, line.heading):
-            if _names(self._item, text):
+            folded = text.casefold()
+            spelt = [
+                item
+                for item in self._run.items
+                if any(name.casefold() in folded for name in (item.name, *item.aliases))
+            ]
+            named = mentions(text, spelt)
+            if any(item == self._item for _, item in named):
                 return False
             # "Imports from Birch" on Acme's page is about Acme, so the other name must come first.
-            if any(_names(other, text, first=True) for other in self._run.items):
+            if any(not re.search(r"\w", text[:start]) for (start, _), _ in named):
                 return True
         return False
-
-
-def _names(item: Item, text: str, *, first: bool = False) -> bool:
-    opening = r"^\W*" if first else r"(?<!\w)"
-    names = (name for name in (item.name, *item.aliases) if name.casefold() in text.casefold())
-    return any(re.search(rf"{opening}{re.escape(name)}(?!\w)", text, re.IGNORECASE) for name in names)

@@ -125,7 +125,7 @@ def changes_markdown(run_name: str, changes: Sequence[Change]) -> str:
 def history_steps(cell: Cell) -> list[HistoryStep]:
     """Return every version of a cell, oldest first. An undo's mark dates the version that follows it."""
     steps, undo_mark = [], None
-    for version in (*cell.history, structs.replace(cell, history=())):
+    for version in cell.versions:
         if version.status == "open" and version.by:
             undo_mark = version
         elif undo_mark:

@@ -24,14 +24,13 @@ from deepresearch.learn.overview import report_state
 from deepresearch.model.cell import SETTLED, Cell
 from deepresearch.model.plan import OUTLINE, Field
 from deepresearch.report.cells import GAPS
+from deepresearch.report.screening import Screen
 from deepresearch.report.summary import summary_findings
 from deepresearch.report.table import SUMMARY, build_table
 from deepresearch.report.write import REPORT
 from deepresearch.runs.foreign_files import scan_results
-from deepresearch.runs.ledger import (
-    owners,
-    read_attempts,
-)
+from deepresearch.runs.ledger import owners, read_attempts
+from deepresearch.runs.progress import ItemProgress
 from deepresearch.runs.results import read_result
 from deepresearch.runs.run import Run
 
@@ -105,7 +104,7 @@ def _run_findings(run: Run, options: CheckOptions) -> Iterator[Finding]:
 def _item_findings(run: Run, pages: PageCheck, options: CheckOptions) -> Iterator[Finding]:
     """One item is in memory at a time."""
     library, fields = load_library(run.project), {field.name: field for field in run.fields}
-    answered = 0
+    screen, wanted, answered = Screen.read(run), 0, 0
     by_trust: Counter[str] = Counter()
     for item in run.items:
         try:
@@ -114,23 +113,24 @@ def _item_findings(run: Run, pages: PageCheck, options: CheckOptions) -> Iterato
             result = read_result(run, item)
         except FileError as error:
             yield error.finding
+            wanted += len(fields)
             continue
         cells, locations = CellCheck(run, item, attempts, pages, library), CellLocations(run, item)
         for name, cell in result.cells.items():
-            yield from (
-                locations.finding(name, problem) for problem in cells.problems(fields.get(name), cell)
-            )
+            yield from locations.findings(name, cells.problems(fields.get(name), cell))
+        is_held = screen.why_held(ItemProgress(item, run.fields, result, attempts))
         for name, field in fields.items():
             cell = result.cell(name)
-            yield from (locations.finding(name, problem) for problem in refresh_warnings(run, cell, attempts))
+            if is_held and cell.status == "open":
+                continue  # Screening means it to stay so.
+            yield from locations.findings(name, refresh_warnings(run, cell, attempts))
+            yield from locations.findings(name, _coverage_problems(run, field, cell, options))
+            wanted += 1
             answered += _is_answered(field, cell)
             if trust := _trust(field, cell):
                 by_trust[trust] += 1
-            yield from (
-                locations.finding(name, problem) for problem in _coverage_problems(run, field, cell, options)
-            )
-    yield from _share_findings(run, answered, options)
-    yield from _confirmed_findings(run, by_trust, options)
+    yield from _answered_findings(run, answered, wanted, options.min_answered)
+    yield from _confirmed_findings(run, by_trust, options.min_confirmed)
 
 
 def _is_answered(field: Field, cell: Cell) -> bool:
@@ -139,7 +139,7 @@ def _is_answered(field: Field, cell: Cell) -> bool:
 
 def _trust(field: Field, cell: Cell) -> str | None:
     """Return how `--min-confirmed` counts a cell. Gaps and a person's own values don't count."""
-    if cell.status in GAPS or cell.status == "corrected" or field.manual:
+    if cell.status in GAPS or cell.status == "corrected":
         return None
     return "outdated" if cell.is_outdated(field) else cell.trust or "unchecked"
 
@@ -171,8 +171,7 @@ def _coverage_problems(run: Run, field: Field, cell: Cell, options: CheckOptions
             )
 
 
-def _share_findings(run: Run, answered: int, options: CheckOptions) -> Iterator[Finding]:
-    cells, min_share = len(run.items) * len(run.fields), options.min_answered
+def _answered_findings(run: Run, answered: int, cells: int, min_share: Fraction | None) -> Iterator[Finding]:
     if min_share and (not cells or answered < min_share * cells):
         problem = (
             f"{run.name} has answers in {answered:,} of {counted(cells, 'cell')}, "
@@ -181,8 +180,8 @@ def _share_findings(run: Run, answered: int, options: CheckOptions) -> Iterator[
         yield Finding("error", "too_few_answered", str(run.folder / OUTLINE), 1, problem)
 
 
-def _confirmed_findings(run: Run, by_trust: Counter[str], options: CheckOptions) -> Iterator[Finding]:
-    answers, confirmed, min_share = by_trust.total(), by_trust["confirmed"], options.min_confirmed
+def _confirmed_findings(run: Run, by_trust: Counter[str], min_share: Fraction | None) -> Iterator[Finding]:
+    answers, confirmed = by_trust.total(), by_trust["confirmed"]
     if min_share and (not answers or confirmed < min_share * answers):
         others = ", ".join(f"{count:,} {trust}" for trust, count in by_trust.items() if trust != "confirmed")
         problem = (

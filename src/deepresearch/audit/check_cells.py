@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from operator import attrgetter
@@ -208,14 +208,15 @@ class CellLocations:
     run: Run
     item: Item
 
-    def finding(self, field_name: str, problem: CellProblem) -> Finding:
-        """Put a problem on its cell's line or, where the file has no such cell, on the item's."""
-        file, line = self.run.folder / OUTLINE, self.item.line
-        if cell := self._cells.get(field_name):
-            file = result_path(self.run, self.item)
-            line = cell.line_of_text(problem.text) if problem.text else cell.line
-        message = f"{self.item.name}, {field_name}: {problem.message}"
-        return Finding(problem.severity, problem.code, str(file), line, message)
+    def findings(self, field_name: str, problems: Iterable[CellProblem]) -> Iterator[Finding]:
+        """Put each problem on its cell's line or, where the file has no such cell, on the item's."""
+        for problem in problems:
+            file, line = self.run.folder / OUTLINE, self.item.line
+            if cell := self._cells.get(field_name):
+                file = result_path(self.run, self.item)
+                line = cell.line_of_text(problem.text) if problem.text else cell.line
+            message = f"{self.item.name}, {field_name}: {problem.message}"
+            yield Finding(problem.severity, problem.code, str(file), line, message)
 
     @cached_property
     def _cells(self) -> dict[str | int, KeyLines]:
@@ -225,12 +226,11 @@ class CellLocations:
 
 def refresh_warnings(run: Run, cell: Cell, attempts: list[Attempt]) -> Iterator[CellProblem]:
     """Yield what a refresh found that no one has dealt with yet."""
-    for doubt in cell.doubts:
-        # A second reader's verdict on the stored quote brings no page back.
+    for doubt in cell.open_doubts:
         if doubt.code == SOURCE_GONE:
             fix = f"Have another found with `{run.command('redo')} ITEM FIELD`."
             yield CellProblem(doubt.code, f"{doubt.message} {fix}", severity="warning")
-        elif doubt.code == TEXT_ADDED and doubt in cell.open_doubts:
+        elif doubt.code == TEXT_ADDED:
             fix = f"`{run.command('run')}` has an agent read that."
             yield CellProblem(doubt.code, f"{doubt.message} {fix}", severity="warning")
     if cell.status == "corrected":

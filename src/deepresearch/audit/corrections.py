@@ -26,7 +26,7 @@ from deepresearch.runs.run import Run
 from deepresearch.tickets.page_store import PageStore, store_page
 from deepresearch.tickets.reopened import REDO_REASON
 
-MAX_HINT_CHARACTERS = 1000
+_MAX_HINT_CHARACTERS = 1000
 
 
 @dataclass(frozen=True)
@@ -76,11 +76,8 @@ def redo(run: Run, item: Item, field: Field, hint: str = "") -> Cell:
         raise Refused(
             "manual_field", f"{subject} is your own column, which no agent fills. Use `deepresearch set`."
         )
-    reason = (
-        f"{REDO_REASON} Their hint: {one_line(clean(hint), MAX_HINT_CHARACTERS)}"
-        if clean(hint)
-        else REDO_REASON
-    )
+    hint = one_line(clean(hint), _MAX_HINT_CHARACTERS)
+    reason = f"{REDO_REASON} Their hint: {hint}" if hint else REDO_REASON
     with run.lock(item.id):
         result = read_result(run, item)
         cell = result.cell(field.name)
@@ -91,11 +88,9 @@ def redo(run: Run, item: Item, field: Field, hint: str = "") -> Cell:
             )
         if cell.status != "open" or not cell.reason:
             result.reopen(field, reason)
-        elif clean(hint):
-            earlier = cell.reason.partition(REDO_REASON)[0]
-            result.cells[field.name] = structs.replace(
-                cell, reason=earlier + " " * bool(earlier.strip()) + reason
-            )
+        elif hint:  # It is open already, so only the hint changes.
+            earlier = cell.reason.partition(REDO_REASON)[0].strip()
+            result.cells[field.name] = structs.replace(cell, reason=f"{earlier} {reason}".strip())
         write_result(run, item, result)
     return result.cell(field.name)
 
@@ -162,5 +157,4 @@ def _restored(cell: Cell, by: str) -> Cell:
             del stack[-2:]
         stack.append(step.cell)
     mark = Cell(status="open", reason="The correction was undone.", by=by, recorded_at=stamp())
-    history = (*cell.history, structs.replace(cell, history=()), mark)
-    return structs.replace(stack[-2] if len(stack) > 1 else OPEN, history=history)
+    return structs.replace(stack[-2] if len(stack) > 1 else OPEN, history=(*cell.versions, mark))

@@ -100,25 +100,21 @@ def _decoded(content: bytes, kind: type[T], path: Path) -> T:
     return data
 
 
-def _versions(cell: Cell | None) -> list[Cell]:
-    return [*cell.history, structs.replace(cell, history=())] if cell else []
-
-
 def _renumbered(cell: Cell, numbers: Mapping[int, int], base: Cell | None) -> Cell:
     """Point what the other side recorded at the new numbers of its ledgers."""
-    shared = len(_versions(base))
+    shared = len(base.versions) if base else 0
     *history, current = (
         structs.replace(version, attempt=numbers[version.attempt])
         if at >= shared and version.attempt and version.attempt in numbers
         else version
-        for at, version in enumerate(_versions(cell))
+        for at, version in enumerate(cell.versions)
     )
     return structs.replace(current, history=tuple(history))
 
 
 def _merged_cell(base: Cell | None, ours: Cell, theirs: Cell) -> Cell:
     """A correction stands, or else a new value, or else the later change. The rest becomes history."""
-    shared = len(_versions(base))
+    shared = len(base.versions) if base else 0
 
     def rank(cell: Cell) -> tuple[bool, bool, bool, str]:
         is_new = len(cell.history) >= shared
@@ -137,7 +133,7 @@ def _merged_cell(base: Cell | None, ours: Cell, theirs: Cell) -> Cell:
                 kept = kept if base and doubt in base.doubts else kept.with_doubt(doubt)
         return structs.replace(kept, confirmed_at=max(kept.confirmed_at, other.confirmed_at))
     # `set --undo` goes back one step, so a correction has the other side's value just before it.
-    history = (*kept.history, *_versions(other)[shared:])
+    history = (*kept.history, *other.versions[shared:])
     return structs.replace(kept, history=history)
 
 

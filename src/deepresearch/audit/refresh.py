@@ -119,7 +119,7 @@ def refresh_run(
     older_than: timedelta | None = None,
 ) -> RefreshResult:
     """Each item is saved as soon as its pages are in. It writes neither the index nor a report."""
-    chosen, started = [field for field in fields or run.fields if not field.manual], microseconds()
+    chosen, started = fields or run.fields, microseconds()
     items = [item for item in run.items if not only or only(item)]
     refreshes = [_plan_item(run, item, chosen, older_than, started) for item in items]
     _refresh_facts(run, refreshes, settings)

@@ -64,7 +64,7 @@ def other_owner(place: Place, item: Item, others: Sequence[Item]) -> tuple[str, 
 def is_only_compared(place: Place, item: Item) -> bool:
     """Return whether a sentence names an item only to set something else against it."""
     context = place.evidence.context
-    starts = [span[0] for span, _ in _mentions(context, [item])]
+    starts = [span[0] for span, _ in mentions(context, [item])]
     return bool(starts) and all(_COMPARED_WITH.search(context, max(at - 20, 0), at) for at in starts)
 
 
@@ -76,7 +76,7 @@ def _owners(place: Place, item: Item, items: Sequence[Item]) -> Iterator[tuple[s
         yield "column" if column else "row", column + row
     else:
         yield "sentence", _subjects(place, items)
-    if _mentions(evidence.context if not place.row else " ".join(place.labels), [item]):
+    if mentions(evidence.context if not place.row else " ".join(place.labels), [item]):
         yield "sentence", [item]
     for heading in reversed(place.headings):
         yield "section", _named_by_label(heading, items)
@@ -88,7 +88,7 @@ def _owners(place: Place, item: Item, items: Sequence[Item]) -> Iterator[tuple[s
     yield "page", by_address
 
 
-def _mentions(text: str, items: Sequence[Item]) -> list[tuple[Span, Item]]:
+def mentions(text: str, items: Sequence[Item]) -> list[tuple[Span, Item]]:
     """Return each name in a text, in order. "Acme Cloud" is no mention of an item called Acme."""
     found = [
         (span, item) for item in items for name in (item.name, *item.aliases) for span in spans_of(name, text)
@@ -103,17 +103,17 @@ def _mentions(text: str, items: Sequence[Item]) -> list[tuple[Span, Item]]:
 
 def _named_by_label(label: str, items: Sequence[Item]) -> list[Item]:
     """A label has to be mostly names: "Requests per second" is not about an item called requests."""
-    mentions = _mentions(label, items)
-    names = key_terms(" ".join(label[slice(*span)] for span, _ in mentions))
+    named = mentions(label, items)
+    names = key_terms(" ".join(label[slice(*span)] for span, _ in named))
     is_about_them = len(key_terms(label) - names) <= 1 and not re.search(r"\b(?:per|from|with|to)\b", label)
-    return [item for _, item in mentions] if is_about_them else []
+    return [item for _, item in named] if is_about_them else []
 
 
 def _subjects(place: Place, items: Sequence[Item]) -> list[Item]:
     context, (start, end) = place.evidence.context, place.span
     subjects = [
         (at, item)
-        for (at, after), item in _mentions(context, items)
+        for (at, after), item in mentions(context, items)
         if _OPENS_CLAUSE.search(context, max(at - 20, 0), at)
         and (at < end if place.is_whole_quote else after <= start)
         # "Requests are retried" is not about an item called requests.

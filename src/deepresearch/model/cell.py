@@ -124,6 +124,11 @@ class Cell(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return (*self.evidence, *(piece for candidate in self.candidates for piece in candidate.evidence))
 
     @property
+    def versions(self) -> tuple[Cell, ...]:
+        """Its history and then itself, each with no history of its own."""
+        return (*self.history, structs.replace(self, history=()))
+
+    @property
     def claim(self) -> str:
         """A digest of what the cell says and why. Cells keep it, so its parts are a file format."""
         parts = [

@@ -52,7 +52,7 @@ class Result(Struct, kw_only=True, omit_defaults=True):
     def put(self, field: Field, cell: Cell) -> None:
         """Make `cell` the field's current one. What stood there moves into its history."""
         previous = self.cells.get(field.name)
-        history = (*previous.history, structs.replace(previous, history=())) if previous else ()
+        history = previous.versions if previous else ()
         self.cells[field.name] = structs.replace(
             cell, recorded_at=stamp(), definition=field.definition, seal=cell.current_seal, history=history
         )
