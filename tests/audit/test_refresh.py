@@ -4,7 +4,7 @@ import threading
 import pytest
 
 from deepresearch.audit.corrections import correct
-from deepresearch.audit.refetch import WORKERS
+from deepresearch.audit.refresh.refetch import WORKERS
 from deepresearch.model.plan import Item, in_shard
 from support.agent import PRICING, Agent, answer_everything, cell, price_cell, travel
 from support.plans import LICENCE, PRICE, write_run

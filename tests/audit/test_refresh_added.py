@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from deepresearch.audit.added_lines import added_lines, line_digests
+from deepresearch.audit.refresh.added_lines import added_lines, line_digests
 from deepresearch.base.clock import stamp
 from deepresearch.extract.document import read_document
 from deepresearch.extract.earlier import with_earlier_text

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from msgspec import structs
 
-from deepresearch.audit.changes import history_steps
+from deepresearch.audit.diff import history_steps
 from deepresearch.base.clock import stamp
 from deepresearch.base.errors import Refused, RequestFailed, UsageError
 from deepresearch.base.git import git

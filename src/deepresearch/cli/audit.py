@@ -266,7 +266,7 @@ def diff(
 
     Example: deepresearch diff vector-databases --since 30d
     """
-    from deepresearch.audit.changes import (
+    from deepresearch.audit.diff import (
         change_data,
         changes,
         changes_markdown,

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
-from deepresearch.audit.added_lines import VERSION, AddedLine
+from deepresearch.audit.refresh.added_lines import VERSION, AddedLine
 from deepresearch.base.prices import CURRENCY_SIGNS, PRICE
 from deepresearch.base.versions import version_key
 from deepresearch.model.cell import UNANSWERED, Cell

@@ -11,15 +11,10 @@ from typing import Any
 
 from msgspec import structs
 
-from deepresearch.audit.additions import Additions, watched_pages
-from deepresearch.audit.freshness import (
-    has_expired,
-    in_earlier_terms,
-    quote_still_stands,
-    replacement_text,
-    unchecked_for,
-)
-from deepresearch.audit.refetch import PageKey, Refetched, page_key, refetch
+from deepresearch.audit.freshness import has_expired, unchecked_for
+from deepresearch.audit.refresh.additions import Additions, watched_pages
+from deepresearch.audit.refresh.changed_quotes import quote_change
+from deepresearch.audit.refresh.refetch import PageKey, Refetched, page_key, refetch
 from deepresearch.base.clock import age
 from deepresearch.base.errors import FileError, Finding
 from deepresearch.base.settings import Settings
@@ -149,9 +144,8 @@ def _plan_item(
 def _is_due(field: Field, cell: Cell, older_than: timedelta | None) -> bool:
     if has_expired(field, cell):
         return True
-    if cell.status == "open" or not (
-        cell.all_evidence or field.fact or cell.status in (*UNANSWERED, "corrected")
-    ):
+    has_source = cell.all_evidence or field.fact or cell.status in (*UNANSWERED, "corrected")
+    if cell.status == "open" or not has_source:
         return False
     span = unchecked_for(cell)
     return older_than is None or span is None or span >= older_than
@@ -217,9 +211,9 @@ class _ItemUpdate:
 
     def __init__(self, run: Run, refresh: _ItemRefresh, pages: RefetchedPages) -> None:
         self.run, self.refresh, self.outcome = run, refresh, refresh.outcome
-        self.result: Result = read_result(run, refresh.item)
+        self.result = read_result(run, refresh.item)
         self.attempts = read_attempts(run, refresh.item.id)
-        self.pages = {key: self._judged(page) for key, page in pages.items()}
+        self.pages = {key: self._gone_if_long_down(page) for key, page in pages.items()}
         self.additions = Additions(run, refresh.item, self.attempts, self.pages)
         self.confirmed: dict[str, str] = {}
         self.questioned: dict[str, str] = {}
@@ -235,8 +229,8 @@ class _ItemUpdate:
         self.outcome.changed += ({"url": url, "added": list(lines)} for url, lines in changed.items())
         self.outcome.not_compared += self.additions.not_compared
 
-    def _judged(self, page: Refetched) -> Refetched:
-        """Call a page gone if each refresh for some days has found no site there."""
+    def _gone_if_long_down(self, page: Refetched) -> Refetched:
+        """Count a page as gone if each refresh for some days has found no site there."""
         if page.code not in _NO_SITE:
             return page
         url, since = page.cited.url, ""
@@ -323,13 +317,8 @@ class _ItemUpdate:
             self.outcome.doubted.append({**report, "reason": added})
         if unreachable:
             first = unreachable[0]
-            failure = {
-                "url": first.cited.url,
-                "code": first.code,
-                "reason": first.cause,
-                "gone": first.is_gone,
-            }
-            self.outcome.unreachable.append({**report, **failure})
+            failure = {"url": first.cited.url, "code": first.code, "reason": first.cause}
+            self.outcome.unreachable.append({**report, **failure, "gone": first.is_gone})
             return cell
         if not added:
             self.outcome.unchanged.append(report)
@@ -348,7 +337,7 @@ class _ItemUpdate:
     def _changed_quote(self, cell: Cell) -> str | None:
         for evidence in cell.all_evidence:
             page = self.pages[page_key(evidence)]
-            if page.copy and (change := _quote_change(self.run, evidence, page.copy, page.earlier_text)):
+            if page.copy and (change := quote_change(self.run, evidence, page.copy, page.earlier_text)):
                 return change
         return None
 
@@ -357,22 +346,6 @@ def _expiry(field: Field, cell: Cell) -> str | None:
     if has_expired(field, cell):
         return f"It was researched on {cell.recorded_at[:10]}, and the field's max_age is {field.max_age}."
     return None
-
-
-def _quote_change(run: Run, evidence: Evidence, copy: Source, earlier_text: str) -> str | None:
-    """Say how a quote differs in its page's new copy, or return None if it doesn't."""
-    text, url = intact_text(run, copy) or "", one_line(evidence.url, 200)
-    if evidence.extraction == 1:
-        evidence, text = in_earlier_terms(evidence, text, earlier_text)
-    if quote_still_stands(evidence, text):
-        old_text = intact_text(run, evidence) if evidence.page != copy.page else None
-        words = replacement_text(evidence, old_text, text) if old_text else None
-        if not words:
-            return None
-        return f'The quote is still on {url}, but its earlier place now says: "{one_line(words, 300)}"'
-    if match := find_quote(evidence.quote, text):
-        return f'The words around the quote on {url} have changed: "{one_line(match.context, 300)}"'
-    return f"The quote is no longer on {url}"
 
 
 def _flagged(cell: Cell, retracted: list[str]) -> Cell:

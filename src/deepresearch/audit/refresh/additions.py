@@ -8,9 +8,9 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec import structs
 
-from deepresearch.audit.added_lines import AddedLine, added_lines, line_digests
-from deepresearch.audit.refetch import PageKey, Refetched, page_key
-from deepresearch.audit.relevance import FieldMatcher
+from deepresearch.audit.refresh.added_lines import AddedLine, added_lines, line_digests
+from deepresearch.audit.refresh.refetch import PageKey, Refetched, page_key
+from deepresearch.audit.refresh.relevance import FieldMatcher
 from deepresearch.base.text import one_line
 from deepresearch.base.urls import url_key
 from deepresearch.gate.owners import mentions
