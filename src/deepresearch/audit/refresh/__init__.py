@@ -20,7 +20,6 @@ from deepresearch.base.errors import FileError, Finding
 from deepresearch.base.settings import Settings
 from deepresearch.base.text import one_line
 from deepresearch.base.urls import url_key
-from deepresearch.gate.quotes import find_quote
 from deepresearch.model.cell import SOURCE_GONE, TEXT_ADDED, UNANSWERED, Cell, Doubt, Evidence, Source
 from deepresearch.model.plan import Field, Item
 from deepresearch.runs.ledger import (
@@ -36,10 +35,9 @@ from deepresearch.runs.ledger import (
     stored_pages,
 )
 from deepresearch.runs.progress import ItemProgress, item_progress
-from deepresearch.runs.results import Result, read_result, write_result
+from deepresearch.runs.results import read_result, write_result
 from deepresearch.runs.run import Run
 from deepresearch.tickets.lookups import look_up
-from deepresearch.tickets.page_store import intact_text
 
 # A site that closes gives no 404. It counts as gone once it has failed like this for so long.
 _NO_SITE = ("dns_failed", "connection_failed", "tls_failed", "server_error", "archived_only")
