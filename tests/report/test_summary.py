@@ -3,14 +3,17 @@ from bs4 import BeautifulSoup
 from markdown_it import MarkdownIt
 
 from deepresearch.model.cell import Cell
-from deepresearch.report.summary import summary_findings
+from deepresearch.report.summary import check_summary
+from deepresearch.report.table import build_table
 from report.samples import HOSTILE, answered, record, vendors
 from support.plans import write_run
 
 
 def errors(run, text):
     return [
-        (finding.code, finding.line) for finding in summary_findings(run, text) if finding.severity == "error"
+        (finding.code, finding.line)
+        for finding in check_summary(build_table(run), text)
+        if finding.severity == "error"
     ]
 
 
@@ -77,7 +80,7 @@ def compared():
     ],
 )
 def test_a_summary_may_count_rows_and_cite_gaps_and_criteria(text):
-    assert summary_findings(compared(), text) == []
+    assert check_summary(build_table(compared()), text) == []
 
 
 @pytest.mark.parametrize(
@@ -95,7 +98,7 @@ def test_a_summary_may_count_rows_and_cite_gaps_and_criteria(text):
     ],
 )
 def test_counts_gaps_and_criteria_excuse_no_other_claim(text, code):
-    assert [finding.code for finding in summary_findings(compared(), text)] == [code]
+    assert [finding.code for finding in check_summary(build_table(compared()), text)] == [code]
 
 
 def test_names_may_contain_colons_and_digits_without_excusing_other_figures():

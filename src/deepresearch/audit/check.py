@@ -209,7 +209,7 @@ def _report_findings(run: Run) -> Iterator[Finding]:
     if not report.exists() and not run.path(SUMMARY).exists():
         return
     table = build_table(run)
-    yield from summary_findings(run, table=table)
+    yield from summary_findings(run, table)
     state, fix = report_state(run, table), f"Run `{run.command('report')}`."
     if state == "stale":
         # In a folder that only another tool has filled, the report is that tool's too.

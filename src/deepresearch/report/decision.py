@@ -78,7 +78,7 @@ def decisive_cells(ranking: Sequence[RankedItem]) -> list[DecisiveCell]:
     unknown = [_unknown_cells(item) for item in ranking]
     best = [_supposing(item, names, good=True) for item, names in zip(ranking, unknown, strict=True)]
     worst = [
-        _supposing(_outdone(item), names, good=False) for item, names in zip(ranking, unknown, strict=True)
+        _supposing(_if_beaten(item), names, good=False) for item, names in zip(ranking, unknown, strict=True)
     ]
     rival_at_best, rival_at_worst = _best_of_the_others(best), _best_of_the_others(worst)
     rival_now = _best_of_the_others([_supposing(item, (), good=True) for item in ranking])
@@ -124,7 +124,7 @@ def _supposing(item: RankedItem, names: Collection[str], good: bool) -> Standing
     return _OUT if supposed.outcome == "fail" else supposed.standing
 
 
-def _outdone(item: RankedItem) -> RankedItem:
+def _if_beaten(item: RankedItem) -> RankedItem:
     """The only known value would become the worst if a rival's turned out better."""
     parts = (replace(part, low=0, high=0) if part.provisional else part for part in item.parts)
     return replace(item, parts=tuple(parts))

@@ -91,9 +91,8 @@ def read_row(run: Run, item: Item, label: str, screen: Screen, problems: list[Fi
             if screened:
                 return replace(shown, gap_reason=screened)
             if set_aside:
-                return replace(
-                    shown, gap_reason=f"{shown.gap_reason}; set aside: {without_advice(set_aside)}"
-                )
+                cause = without_advice(set_aside)
+                return replace(shown, gap_reason=f"{shown.gap_reason}; set aside: {cause}")
         return shown
 
     entries = {field.name: entry(field) for field in run.all_fields}
@@ -104,10 +103,8 @@ def read_row(run: Run, item: Item, label: str, screen: Screen, problems: list[Fi
         if name not in entries and not cell.definition and cell.status != "open"
     )
     sources = tuple(dict.fromkeys(source.url for source in listed_sources(result)))
-    anchor = f"about-{_slug(item.id)}"
-    return Row(
-        item, label, anchor, entries, extras, set_aside, sources, _unreachable(result, attempts), screened
-    )
+    anchor, unreachable = f"about-{_slug(item.id)}", _unreachable(result, attempts)
+    return Row(item, label, anchor, entries, extras, set_aside, sources, unreachable, screened)
 
 
 @contextmanager

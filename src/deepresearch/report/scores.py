@@ -17,7 +17,7 @@ from deepresearch.model.answers import NONE, UNLIMITED
 from deepresearch.model.field_types import field_type
 from deepresearch.model.plan import Field, FieldSet, Preference
 from deepresearch.report.cells import ReportCell
-from deepresearch.report.conditions import Incomparable, Judgement, bad_criterion, read_condition
+from deepresearch.report.conditions import Condition, Incomparable, Judgement, bad_criterion, read_condition
 from deepresearch.report.rows import Row
 from deepresearch.report.values import Quantity, field_label, quantity
 
@@ -55,15 +55,13 @@ def part_scores(
 ) -> list[PartScore]:
     """Score every row. Only the `eligible` rows set the scale, so an item that is out can't distort it."""
     try:
-        field, wording = read_preference(preference, fields)
+        field, wording, condition = read_preference(preference, fields)
     except UsageError:
         written = preference.condition or preference.field_name
         return [PartScore(written, None, "the preference can't be read", preference)] * len(rows)
     entries = [row.entries[field.name] for row in rows]
     provisional = False
-    if preference.condition or field.type == "boolean":
-        truth = "yes" if preference.best == "high" else "no"
-        condition = read_condition(preference.condition or f"{field.name} = {truth}", fields)
+    if condition:
         outcomes = (condition.test(entry) for entry in entries)
         shares: list[float | str] = [met if isinstance(met, str) else int(met) for met in outcomes]
     else:
@@ -80,19 +78,25 @@ def part_scores(
     ]
 
 
-def read_preference(preference: Preference, fields: Sequence[Field]) -> tuple[Field, str]:
-    """Return a preference's field and its wording, or raise a UsageError that says how to write it."""
+def read_preference(preference: Preference, fields: Sequence[Field]) -> tuple[Field, str, Condition | None]:
+    """Return a preference's field, its wording, and its condition if it is one that is met or not.
+
+    One that can't be read raises a UsageError that says how to write it.
+    """
     if preference.condition:
         condition = read_condition(preference.condition, fields)
-        return condition.field, condition.wording
+        return condition.field, condition.wording, condition
     field = FieldSet(tuple(fields)).field(preference.field_name)
-    compared_as = field_type(field.type).compared_as
-    if compared_as == "words" and field.type != "boolean":
+    compared_as, is_high = field_type(field.type).compared_as, preference.best == "high"
+    wording = f"{field_label(field)}, {_ENDS[compared_as][is_high]} is better"
+    if field.type == "boolean":
+        return field, wording, Condition(field, "=", False, (is_high,), wording)
+    if compared_as == "words":
         raise bad_criterion(
             f"{field.name} has the type {field.type}, which has no low or high end. "
             f'Give it a type such as number, or write a condition under "if".'
         )
-    return field, f"{field_label(field)}, {_ENDS[compared_as][preference.best == 'high']} is better"
+    return field, wording, None
 
 
 def weighted_score(weights: Sequence[float], shares: Sequence[float]) -> float:

@@ -58,10 +58,9 @@ class _Paragraph:
         return Finding(severity, code, SUMMARY, self.line + self.text.count("\n", 0, at), message)
 
 
-def summary_findings(run: Run, text: str | None = None, *, table: Table | None = None) -> list[Finding]:
-    """Check summary.md, or a text that is to replace it."""
+def summary_findings(run: Run, table: Table | None = None) -> list[Finding]:
     try:
-        text = read_summary(run) if text is None else text
+        text = read_summary(run)
     except FileError as error:
         return [error.finding]
     findings = check_summary(table or build_table(run), text) if text.strip() else []
