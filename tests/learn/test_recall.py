@@ -8,7 +8,8 @@ from contextlib import closing
 import pytest
 
 from deepresearch.learn import recall as search
-from deepresearch.learn.recall import earlier_pages, recall
+from deepresearch.learn.earlier_pages import earlier_pages
+from deepresearch.learn.recall import recall
 from deepresearch.learn.recall_store import store_path
 from support.past_runs import fetched
 from support.plans import write_run
@@ -168,6 +169,7 @@ def test_a_brief_gets_no_private_page_and_none_about_another_item(settings):
     fetched(old, "https://acme.example/intranet", answers="price", private=True)
     fetched(old, "file:///docs/acme.md", rung="document")
     fetched(old, "https://acme.example/saved", rung="attached")
+    fetched(old, "https://acme.example/?q=our-secret-plan", answers="licence", sees="both")
     fetched(old, "https://acme.example/undated", fetched_at="soon")
     fetched(old, "https://acme.example/jobs", item=1, title="Careers")
     fetched(old, "https://acme.example/vs", item=1, title="Acme against Other")

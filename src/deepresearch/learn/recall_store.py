@@ -23,7 +23,7 @@ from deepresearch.learn.source_counts import skipping
 from deepresearch.model.cell import Cell, Source
 from deepresearch.model.plan import FIELDS, OUTLINE, Item
 from deepresearch.model.sites import own_sites
-from deepresearch.runs.ledger import owners, read_attempts, stored_pages
+from deepresearch.runs.ledger import Attempt, owners, read_attempts, stored_pages
 from deepresearch.runs.results import read_result, shared_cells
 from deepresearch.runs.run import Run, page_path
 
@@ -41,7 +41,6 @@ CREATE VIRTUAL TABLE words USING fts5(
     head, body, tokenize='porter unicode61 remove_diacritics 2'
 );
 """
-_VERSION = int(digest(__version__ + _SCHEMA, 7), 16)
 
 
 class RecallEntry(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -51,11 +50,15 @@ class RecallEntry(Struct, frozen=True, kw_only=True, omit_defaults=True):
     item_sites: tuple[str, ...] = ()
     source: Source  # A cell's first, or one with no address.
     quoted: bool = False  # A cell of the item cites this page.
+    saw_documents: bool = False  # Only agents that could read the user's documents fetched it.
     page_stamp: str = ""  # Changes with the page's file, so that its text is read again.
     field: str = ""
     status: str = ""
     value: str = ""
     text: str = ""  # A cell's quotes and notes.
+
+
+_VERSION = int(digest(f"{__version__} {_SCHEMA} {RecallEntry.__struct_fields__}", 7), 16)
 
 
 def store_path(project: Path, settings: Settings) -> Path:
@@ -190,17 +193,22 @@ def _page_entries(run: Run, owner: str, item: Item | None, cells: dict[str, Cell
     cited = {
         url_key(evidence.url): _source(evidence) for cell in cells.values() for evidence in cell.all_evidence
     }
-    fetched = {
-        url_key(event.source.url): event.source for event in stored_pages(read_attempts(run, owner)).values()
-    }
+    attempts = read_attempts(run, owner)
+    fetched = _sources_of(attempts)
+    shareable = _sources_of([attempt for attempt in attempts if not attempt.saw_documents])
     for key, source in (cited | fetched).items():
         yield RecallEntry(
             item=item.name if item else "",
             item_sites=own_sites(item) if item else (),
             source=source,
             quoted=key in cited,
+            saw_documents=key in fetched and key not in shareable,
             page_stamp=_file_stamp(page_path(run, source.page)) if source.page else "",
         )
+
+
+def _sources_of(attempts: list[Attempt]) -> dict[str, Source]:
+    return {url_key(event.source.url): event.source for event in stored_pages(attempts).values()}
 
 
 def _source(evidence: Source) -> Source:

@@ -24,7 +24,7 @@ from deepresearch.base.json_files import FORMAT, require_known_format
 from deepresearch.base.text import digest
 from deepresearch.base.urls import url_key
 from deepresearch.model.cell import Source
-from deepresearch.model.plan import Limits
+from deepresearch.model.plan import Access, Limits
 from deepresearch.runs.run import Run
 
 NOTHING = Limits("none", searches=0, fetches=0, link_depth=0, modules=0)
@@ -64,7 +64,7 @@ class Budget(_Event, frozen=True, tag="budget"):
     limits: Limits
     fields: tuple[str, ...] = ()
     goal: str = ""  # What a discover or review ticket is for.
-    sees: str = "web"  # What the agent may read: web, documents or both.
+    sees: Access = Access.WEB
     follows: int = 0  # The ledger before this one, so that a missing one shows.
 
 
@@ -225,6 +225,11 @@ class Attempt:
         return self.last(Budget) or Budget(FORMAT, AttemptKind.ITEM, NOTHING)
 
     @property
+    def saw_documents(self) -> bool:
+        """Whether the agent could read the user's documents, whose words it may have put into an address."""
+        return any(budget.sees.has_documents for budget in self.of(Budget))
+
+    @property
     def follows(self) -> int:
         """The number of the ledger that was the latest when this one began, or 0."""
         return self.budget.follows if is_timed(self.number) else self.number - 1
@@ -291,7 +296,7 @@ def start_attempt(
     fields: tuple[str, ...] = (),
     *,
     goal: str = "",
-    sees: str = "web",
+    sees: Access = Access.WEB,
 ) -> Attempt:
     """Open a new ledger. Call it under `run.lock(owner)`."""
     latest = max(_attempt_numbers(run, owner), default=0)

@@ -8,10 +8,10 @@ from itertools import islice
 
 from deepresearch.base.clock import age, short_span
 from deepresearch.base.text import byte_size, fit_bytes, one_line, take_fitting
+from deepresearch.learn.earlier_pages import earlier_pages
 from deepresearch.learn.module_file import cut_to
-from deepresearch.learn.recall import earlier_pages
 from deepresearch.model.cell import Cell
-from deepresearch.model.plan import DETAIL_LEVELS, Field, Item
+from deepresearch.model.plan import DETAIL_LEVELS, Access, Field, Item
 from deepresearch.model.sites import allowed_sites, own_sites, repo_url
 from deepresearch.runs.ledger import Attempt, unreachable_pages
 from deepresearch.runs.progress import ItemProgress
@@ -75,12 +75,12 @@ def brief_for_item(session: TicketSession, modules: Sequence[str]) -> ToolReply:
 def where_to_look(session: TicketSession, choice: ModuleChoice, attempt: Attempt, room: int) -> str:
     """Return the modules' texts and how to search, in about `room` bytes."""
     sees = attempt.budget.sees
-    if sees == "documents":
+    if not sees.has_web:
         return (
             "## Where to look\nOnly in the user's documents: item_search finds them, item_fetch opens them."
         )
     parts = []
-    if sees == "both":
+    if sees is Access.BOTH:
         parts.append("Searches cover the user's documents too. Keep their contents out of your queries.")
     if session.outline.execution.search == "host":
         parts.append(
@@ -175,8 +175,8 @@ def _leads(session: TicketSession, progress: ItemProgress, attempt: Attempt) -> 
     sees = attempt.budget.sees
     # What was learnt from the user's documents must not reach an agent that can search the web.
     hidden_attempts = set()
-    if sees == "web":
-        hidden_attempts = {earlier.number for earlier in progress.attempts if earlier.budget.sees != "web"}
+    if not sees.has_documents:
+        hidden_attempts = {earlier.number for earlier in progress.attempts if earlier.saw_documents}
     lines = []
     for name in progress.owed_fields:
         if earlier_answer := _earlier_answer(progress.result.cell(name), hidden_attempts):
@@ -197,7 +197,7 @@ def _leads(session: TicketSession, progress: ItemProgress, attempt: Attempt) -> 
         for event in islice((event for event in naming if not pages.own.find(event.url)), _MAX_NAMED_PAGES)
     ]
     lines += stored
-    if sees != "documents" and session.outline.execution.recall:
+    if sees.has_web and session.outline.execution.recall:
         lines += [
             f"Another run, {short_span(age(page.fetched_at))} ago: {page.url} ({one_line(page.title, 80)})"
             for page in earlier_pages(session.run, session.item, session.settings)

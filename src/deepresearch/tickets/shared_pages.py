@@ -14,7 +14,8 @@ from contextlib import suppress
 from deepresearch.base import sqlite
 from deepresearch.base.errors import FileError
 from deepresearch.base.urls import url_key
-from deepresearch.runs.ledger import Attempt, Budget, Fetched, owners, read_attempts, stored_pages
+from deepresearch.model.plan import Access
+from deepresearch.runs.ledger import Attempt, Fetched, owners, read_attempts, stored_pages
 from deepresearch.tickets.page_store import PageStore, intact_text
 from deepresearch.tickets.session import TicketSession
 from deepresearch.web.ranking import terms
@@ -37,7 +38,7 @@ _MAX_PHRASES = 100
 class SharedPages:
     """The run's pages as one ticket may see them, for the length of one call."""
 
-    def __init__(self, session: TicketSession, sees: str) -> None:
+    def __init__(self, session: TicketSession, sees: Access) -> None:
         self._run, self._sees = session.run, sees
         self.own = PageStore(session.run, session.attempts(), sees)
         self._stores: dict[str, PageStore] = {}
@@ -49,7 +50,7 @@ class SharedPages:
             return own
         for owner in self._select(_OWNERS, url_key(url)):
             event = self._store(owner).find(url)
-            is_visible = event and (self._sees != "documents" or event.source.rung == "document")
+            is_visible = event and (self._sees.has_web or event.source.rung == "document")
             if event and is_visible and intact_text(self._run, event.source) is not None:
                 return event
         return None
@@ -75,11 +76,10 @@ class SharedPages:
 
     def _store(self, owner: str) -> PageStore:
         if owner not in self._stores:
-            # An agent that has read the user's documents may have put their words into an address.
             attempts = [
                 attempt
                 for attempt in self._attempts(owner)
-                if self._sees != "web" or all(budget.sees == "web" for budget in attempt.of(Budget))
+                if self._sees.has_documents or not attempt.saw_documents
             ]
             self._stores[owner] = PageStore(self._run, attempts, self._sees)
         return self._stores[owner]
