@@ -194,6 +194,7 @@ def test_rows_that_may_be_sections_or_items_are_named():
     [
         "Status,Company,Price\nactive,Acme,1\npaused,Bolt,2\n",
         "Lead,Quarter,Vendor\nJo,Q1,Acme\nJo,Q2,Bolt\n",
+        "SSO,Price,Vendor\nyes,1,Acme\nno,2,Bolt\n",
         "Priority,Database,Price\nhigh,Acme,1\nlow,Bolt,2\n",
         "Database,Vendor,Price\nAcme,Initech,1\nBolt,Initech,2\n",
     ],

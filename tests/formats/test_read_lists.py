@@ -120,6 +120,7 @@ def test_a_workbook_gives_what_its_cells_show():
         ("Name,Price\nAcme,1,stray\n", r'a\.csv:2: "stray" has no heading'),
         ('Name,Price\n"Acme,1\nBolt,2\n', r"a\.csv:2: A quote is left open"),
         ("Name,Price\n<<<<<<< a\nA,1\n=======\nB,1\n>>>>>>> b\n", "conflict markers"),
+        ("Lead,Price,Vendor\nJo,1,Acme\n,2,Bolt\n", 'The names are taken from "Lead"'),
         ("", "No table"),
         ("Name,Price\n,1\n", "no name"),
         (b"PK\x03\x04 cut short", "damaged"),
@@ -148,6 +149,7 @@ def test_a_workbook_that_unpacks_hugely_is_refused():
     ("name", "text", "cause"),
     [
         ("a.txt", "\n\n", "No items"),
+        ("a.json", '[{"name": "null"},\n{"name": null, "note": "x"}]', r"a\.json:2: This item has no name"),
         ("a.yaml", "- name: A\n  descripton: x\n", 'Did you mean "description"'),
         ("a.csv", "Acme,fast\nBolt,slow\n", "no header"),
     ],
@@ -183,6 +185,7 @@ def test_a_row_that_groups_the_headings_is_passed_over():
     [
         ("a.csv", "Company\nAcme\n"),
         ("a.csv", "名称,官网\nAcme,\n"),
+        ("a.json", '[{"name": "Acme", "url": null}, null, /* more to come */]'),
         ("a.json", '// ours\n[{"name": "Acme"}]'),
     ],
 )
@@ -209,7 +212,7 @@ def test_a_markdown_link_gives_a_name_and_an_address(text):
         "- {name: price, label: Price, category: Cost}\n",
         "format: 1\nCost:\n- {name: price, label: Price}\n",
         "categories: [Cost, Law]\nfield_definitions:\n- {name: price, label: Price, category: Cost}\n",
-        "topic: t\nitems: [A]\ncategories: [Hosted]\nfields:\n- {name: price, label: Price, category: Cost}\n",
+        "items: [A]\ncategories: [Hosted]\nfields:\n- {name: price, label: Price, category: Cost}\n",
     ],
 )
 def test_a_list_of_fields_is_read_as_a_plan_would_be_and_gains_no_keys(text):
@@ -223,3 +226,17 @@ def test_a_table_of_fields_takes_any_heading_that_a_plan_takes(choices):
     path = saved("a.csv", f"Title,Data type,Mandatory,Choices\nhosting,enum,x,{choices}\n")
     [field] = create_run(Path("research"), "T", fields=read_list(path, "fields")).fields
     assert (field.name, field.required, field.options) == ("hosting", True, ("云", "自托管"))
+
+
+def test_json_may_escape_an_emoji():
+    assert read_list(saved("a.json", r'["A \ud83d\ude00", "B \\ud"]'), "items") == [
+        {"name": "A 😀"},
+        {"name": r"B \ud"},
+    ]
+
+
+def test_keywords_may_be_typed_in_full_width_letters():
+    path = saved("a.yaml", "- {name: a, type: ｄａｔｅ, required: ＹＥＳ, detail: ｂｒｉｅｆ}")
+    assert read_list(path, "fields") == [
+        {"name": "a", "type": "date", "required": True, "detail_level": "brief"}
+    ]

@@ -10,6 +10,7 @@ from deepresearch.learn.modules import LOCAL, load_library, packaged_modules, ro
 from deepresearch.learn.routing_file import table_rows
 from deepresearch.model.plan import DEPTHS, Field
 from deepresearch.web.search import check_request
+from deepresearch.web.search.sources import read_source
 from support.paths import REPO
 
 LAW = """\
@@ -323,6 +324,12 @@ def test_a_module_takes_the_spellings_that_a_plan_takes(project):
     put("b.md", "---\nRules:\n  Types: money, date\n  Needs unit: on\nSource: a.example\npromoted: ~\n---\n")
     clean, typed = map(load_library(project).module, "ab")
     assert (typed.rules, typed.sources, typed.promoted) == (clean.rules, clean.sources, ())
+
+
+def test_a_service_may_be_written_with_its_capitals(project):
+    put("code.md", "---\nsources:\n  - {for: Code, source: GitHub}\n---\n")
+    [place] = load_library(project).module("code").sources
+    assert read_source(place.source) == ("github", "")
 
 
 def test_a_persons_own_front_matter_does_not_stop_a_module(project):

@@ -42,7 +42,7 @@ def _preference(node: Node, findings: FindingList) -> Preference | None:
         return Preference(condition=as_name(text_of(node)), line=line_of(node))
     entry = PlanMapping(node, _PREFERENCE_KEYS, findings)
     name, condition = as_name(entry.text("field")), as_name(entry.text("if"))
-    best, weight = entry.text("best").casefold(), entry.text("weight") or "1"
+    best, weight = entry.keyword("best"), entry.text("weight") or "1"
     if entry.unknown:
         problem = f'A preference has no key "{entry.unknown[0].key}". {_SHAPES}'
     elif bool(name) == bool(condition) or (condition and best):

@@ -92,7 +92,7 @@ def read_field(entry: PlanMapping, name: str, category: str, groups: tuple[PlanM
 def _fact(entry: PlanMapping) -> str:
     """Return the fact that `from` names. A field with none, or with a wrong one, is left to an agent."""
     written = entry.text("from")
-    fact = written.casefold().replace("license", "licence")
+    fact = entry.keyword("from").replace("license", "licence")
     if not fact or fact in FACT_TYPES:
         return fact
     hint = did_you_mean(fact, FACT_TYPES)
@@ -122,7 +122,7 @@ def _type_for_fact(entry: PlanMapping, fact: str, kind: str) -> str:
 
 
 def _type(entry: PlanMapping) -> tuple[str, tuple[str, ...]]:
-    written = entry.text("type").casefold()
+    written = entry.keyword("type")
     kinds = {_our_type(part) for part in re.split(r"[|/;]| or ", written)} if written else {"text"}
     kinds.discard("null")
     if None in kinds:
@@ -156,7 +156,7 @@ def _our_type(written: str) -> str | None:
 
 
 def _detail_level(entry: PlanMapping) -> str:
-    other = _LEVELS.get(entry.text("detail_level").casefold())
+    other = _LEVELS.get(entry.keyword("detail_level"))
     return other or entry.choice("detail_level", DETAIL_LEVELS, "moderate")
 
 

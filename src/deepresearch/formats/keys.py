@@ -1,4 +1,4 @@
-"""One mapping of a plan or a module, read by key: forgiving about spelling, and never silent about an error."""
+"""One mapping of a plan or a module, read by key. Any usual spelling is taken, and errors are findings."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from yaml import MappingNode, Node
 
 from deepresearch.base.errors import Finding, did_you_mean
 from deepresearch.base.json_files import require_known_format
-from deepresearch.base.text import one_line, printable
+from deepresearch.base.text import name_key, one_line, printable
 from deepresearch.base.urls import is_plain_word, is_site
 from deepresearch.formats.yaml_file import Pair, children, is_blank, is_collection, line_of, pairs, text_of
 from deepresearch.model.plan import PRIMARY
@@ -115,12 +115,16 @@ class PlanMapping:
     def text(self, name: str) -> str:
         return printable(text_of(self.node(name)))
 
+    def keyword(self, name: str) -> str:
+        """Read a word from a fixed set, typed in any case or width."""
+        return name_key(self.text(name))
+
     def texts(self, name: str) -> tuple[str, ...]:
         """Read a list, which may be written as one text with commas."""
         return tuple(dict.fromkeys(_list_of(self.node(name))))
 
     def switch(self, name: str) -> bool:
-        word = self.text(name).casefold() or "no"
+        word = self.keyword(name) or "no"
         if word not in SWITCHES:
             self.report(name, "bad_value", f'{name} can\'t be "{word}". Write true or false.')
         return SWITCHES.get(word, False)
@@ -136,7 +140,7 @@ class PlanMapping:
         return None
 
     def choice(self, name: str, choices: Iterable[str], default: str) -> str:
-        word = self.text(name).casefold() or default
+        word = self.keyword(name) or default
         if word in choices:
             return word
         problem = f'There is no {name} "{word}".{did_you_mean(word, choices)} Use {", ".join(choices)}.'

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import re
-from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
@@ -12,6 +11,7 @@ from yaml import Node
 
 from deepresearch.base.errors import FileError, Finding, Refused, file_and_line
 from deepresearch.formats.fields import is_fields_file, listed_fields
+from deepresearch.formats.jsonc_edit import plain_json
 from deepresearch.formats.keys import FindingList
 from deepresearch.formats.line_lists import line_entries
 from deepresearch.formats.new_entries import EntryKind, NewEntry, as_entry, known_key
@@ -69,13 +69,7 @@ def _form(source: InputFile, kind: EntryKind) -> Literal["table", "data", "lines
 
 def _data_entries(source: InputFile, kind: EntryKind) -> list[NewEntry]:
     """Read YAML or JSON as a plan's own files are read, so any shape that they may have will do."""
-    text = source.text
-    if source.path.suffix.lower() == ".json":
-        text = re.sub(r"(?m)^[ \t]*//.*", "", text)
-    if re.search(r"\\ud[89ab]", text, re.IGNORECASE):  # YAML reads all JSON, but for how it escapes emoji.
-        with suppress(ValueError, RecursionError):
-            text = json.dumps(json.loads(text, parse_float=str), ensure_ascii=False)
-    root, findings = compose_plan(text, source.path)
+    root, findings = compose_plan(_json_as_yaml(source.text), source.path)
     entries = _listed_items(root, findings) if kind == "items" else listed_fields(root, findings)
     for finding in findings.by_line:
         if finding.severity == "info":
@@ -85,6 +79,21 @@ def _data_entries(source: InputFile, kind: EntryKind) -> list[NewEntry]:
             raise Refused(finding.code, f"{file_and_line(source.path, finding.line)}: {finding.message}")
         raise FileError(finding.code, source.path, finding.line, finding.message)
     return [as_entry(entry) for entry in entries]
+
+
+def _json_as_yaml(text: str) -> str:
+    """YAML reads JSON, but for comments, escapes for emoji, and null, which it may take for a name."""
+    plain = plain_json(text)
+    try:
+        json.loads(plain)
+    except (ValueError, RecursionError):
+        return text
+
+    def rewritten(token: re.Match[str]) -> str:
+        needs_it = token[0] == "null" or "\\ud" in token[0].lower()
+        return json.dumps(json.loads(token[0]) or "", ensure_ascii=False) if needs_it else token[0]
+
+    return re.sub(r'"(?:[^"\\]|\\.)*"|null', rewritten, plain)
 
 
 def _listed_items(root: Node, findings: FindingList) -> list[Item]:

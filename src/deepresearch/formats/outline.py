@@ -299,9 +299,7 @@ def _item(entry: PlanMapping, category: str, other_name: str = "") -> Item:
     if named and is_collection(named[0].value) and named[0].value.value:
         entry.report("name", "bad_value", "A name is one text. Put it in quotes.")
     # An item may be called null.
-    name = as_name(
-        entry.text("name") or (text_of(named[0].value) if named else other_name) or entry.text("id")
-    )
+    name = entry.text("name") or (text_of(named[0].value) if named else other_name) or entry.text("id")
     urls = entry.texts("url") if is_collection(entry.node("url")) else entry.text("url").split()[:1]
     if urls and not is_address(urls[0]):
         entry.report(
@@ -310,7 +308,7 @@ def _item(entry: PlanMapping, category: str, other_name: str = "") -> Item:
     others = [as_name(text_of(pair.value)) for pair in entry.unknown if _is_other_name(pair)]
     return Item(
         id=as_name(entry.text("id")),
-        name=name,
+        name=as_name(name),
         description=entry.text("description"),
         url=next((url for url in urls if is_address(url)), ""),
         sites=_sites(entry),

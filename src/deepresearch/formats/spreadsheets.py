@@ -10,7 +10,7 @@ from pathlib import Path
 from deepresearch.base.errors import FileError, Finding, Refused, UsageError, did_you_mean, file_and_line
 from deepresearch.base.text import name_key, one_line
 from deepresearch.base.urls import is_purl
-from deepresearch.formats.keys import is_address
+from deepresearch.formats.keys import SWITCHES, is_address
 from deepresearch.formats.markdown import LINK, link_address
 from deepresearch.formats.new_entries import EntryKind, NewEntry, known_key
 from deepresearch.formats.sheet_rows import Body, named_header, read_body, split_at_header, widest_header
@@ -198,15 +198,15 @@ def _name_column(header: SheetRow, rows: list[SheetRow], kind: EntryKind) -> int
         or not (known_key(header.cells.get(column, ""), kind) or _counts_rows(header, rows, column))
     ]
     for column in free:
+        if column in naming:
+            return column
+        heading = headings.get(column, "")
         values = [row.cells.get(column, "") for row in rows if len(row.cells) > 1]
         are_names = any(re.search(r"[^\W\d]{2}", value) for value in values) or not (values and naming)
-        # Beside a column such as Company, one that repeats itself is no list of names.
-        repeats = (
-            naming and len(set(values)) < len(values) and not _PRODUCT.fullmatch(headings.get(column, ""))
-        )
-        if column in naming or (
-            are_names and not repeats and not _ATTRIBUTE.fullmatch(headings.get(column, ""))
-        ):
+        # Beside a column such as Company, one that repeats itself or says yes and no is no list of names.
+        repeats = len(set(values)) < len(values) and not _PRODUCT.fullmatch(heading)
+        is_yes_or_no = all(name_key(value) in SWITCHES for value in values if value)
+        if are_names and not (naming and (repeats or is_yes_or_no)) and not _ATTRIBUTE.fullmatch(heading):
             return column
     return (free or used)[0]
 
@@ -317,6 +317,9 @@ def _refuse_unlabelled_cells(source: InputFile, layout: SheetLayout, row: SheetR
             raise FileError("bad_table", source.path, row.line, problem)
     if layout.name_column not in row.cells:
         problem = "This row has values but no name. Give it one, or delete the row."
+        heading = layout.header.cells.get(layout.name_column, "")
+        if heading and name_key(heading) != "name":
+            problem += f' The names are taken from "{heading}". If another column has them, head it Name.'
         raise FileError("bad_table", source.path, row.line, problem)
 
 

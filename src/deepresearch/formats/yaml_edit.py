@@ -112,16 +112,11 @@ class YamlDocument:
                 self._extend_block(node, added)
 
     def put(self, key_path: KeyPath, value: Any) -> None:
-        """Set a value, making whatever mappings lead to it."""
-        parent = self.root
-        for depth, step in enumerate(key_path):
-            if step not in parent.members:
-                for key in reversed(key_path[depth:]):
-                    value = {key: value}
-                self.extend(key_path[:depth], value)
-                return
-            if depth < len(key_path) - 1:
-                parent = parent.members[step]
+        """Set a value. The last key of its path may be a new one."""
+        parent = self.root.at(key_path[:-1])
+        if key_path[-1] not in parent.members:
+            self.extend(key_path[:-1], {str(key_path[-1]): value})
+            return
         node = parent.members[key_path[-1]]
         if node.data() == _as_read(value):
             return

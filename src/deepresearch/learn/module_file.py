@@ -29,7 +29,9 @@ _PLACE_KEYS = KnownKeys(enforced=("for", "site", "source", "fetch", "query"))
 _RULE_KEYS = KnownKeys(enforced=("types", "sources", "needs_unit"))
 _FENCE = re.compile(r"\s*---[ \t]*\n")
 FRONT_MATTER = re.compile(_FENCE.pattern + r"(.*?)^---[ \t]*$\n?", re.DOTALL | re.MULTILINE)
-_SERVICES = re.compile(r"github|github-issues|hackernews|academic|stackexchange(:\S+)?|discourse:\S.*")
+_SERVICES = re.compile(
+    r"github|github-issues|hackernews|academic|stackexchange(:\S+)?|discourse:\S.*", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -150,7 +152,7 @@ def _read_front_matter(name: str, root: Node, prose: str, file: Path) -> Module:
         name,
         file,
         prose,
-        extends=top.text("extends").lower(),
+        extends=top.keyword("extends"),
         extends_line=top.line_of("extends") if "extends" in top else None,
         promoted=tuple(dict.fromkeys(_address(node, findings) for node in entries_of(top.node("promoted")))),
         sources=tuple(_place(node, findings) for node in places),
