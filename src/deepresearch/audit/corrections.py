@@ -19,7 +19,7 @@ from deepresearch.base.urls import is_web_url
 from deepresearch.gate.quotes import find_quote, nearest_passage
 from deepresearch.gate.values import clean, parse_in_field_unit
 from deepresearch.model.cell import OPEN, Cell, Evidence
-from deepresearch.model.plan import Field, Item
+from deepresearch.model.plan import Access, Field, Item
 from deepresearch.runs.ledger import AttemptKind, Fetched, read_attempts, start_attempt
 from deepresearch.runs.results import read_result, write_result
 from deepresearch.runs.run import Run
@@ -104,7 +104,7 @@ def _with_source(run: Run, item: Item, cell: Cell, source: Citation) -> Cell:
         raise UsageError("bad_url", f'"{one_line(url, 80)}" is not an http or https address.')
     if not quote:
         return structs.replace(cell, leads=(url,))
-    stored = PageStore(run, read_attempts(run, item.id), "web").source_and_text(url)
+    stored = PageStore(run, read_attempts(run, item.id), Access.WEB).source_and_text(url)
     if stored and (match := find_quote(quote, stored[1])):
         copy = stored[0]
     else:

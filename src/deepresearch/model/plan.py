@@ -1,4 +1,4 @@
-"""A plan: its items and fields, and how much one agent may spend on an item."""
+"""A plan: its items and fields, and what one agent may spend and read for an item."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import timedelta
+from enum import StrEnum
 from functools import cached_property
 from typing import Any
 
@@ -221,6 +222,22 @@ class FieldSet:
             problem = f'"{found.name}" is your own column, which is never researched.'
             raise UsageError("manual_field", f'{problem} Fill it with `set`, or delete its "manual: true".')
         return found
+
+
+class Access(StrEnum):
+    """What a ticket's agent may read. Ledgers keep the values."""
+
+    WEB = "web"
+    DOCUMENTS = "documents"
+    BOTH = "both"
+
+    @property
+    def has_web(self) -> bool:
+        return self is not Access.DOCUMENTS
+
+    @property
+    def has_documents(self) -> bool:
+        return self is not Access.WEB
 
 
 class Limits(Struct, frozen=True):

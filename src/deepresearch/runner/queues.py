@@ -117,7 +117,7 @@ class ItemQueue(TicketQueue):
         return len(self.pending)
 
     def obstacle(self) -> DeepResearchError | None:
-        cause = None if self.issuer.sees == "documents" else pause_cause(self.run)
+        cause = pause_cause(self.run) if self.issuer.sees.has_web else None
         if not cause:
             return None
         return RequestFailed("run_paused", f"{cause}\nFix the search (see `deepresearch doctor --probe`).")

@@ -19,7 +19,7 @@ from deepresearch.base.settings import Settings
 from deepresearch.base.text import digest, listed, one_line
 from deepresearch.extract.earlier import lacks_earlier_text
 from deepresearch.model.page import EXTRACTION, Page
-from deepresearch.model.plan import OUTLINE
+from deepresearch.model.plan import OUTLINE, Access
 from deepresearch.runs.run import Run
 
 # Searching and reading are slow to load, and `next` needs only the consent, so they are imported where used.
@@ -48,16 +48,16 @@ class _Extract(msgspec.Struct, frozen=True):
     page: Page
 
 
-def access_for(run: Run, settings: Settings, web: bool) -> str:
-    """Return what a new ticket may see: web, documents or both."""
+def access_for(run: Run, settings: Settings, web: bool) -> Access:
+    """Return what a new ticket may read."""
     web_is_on = settings.switch("web", default=True)
     if run.outline.documents and not web:
         _require_agreed(run, run.outline.documents, settings)
-        return "both" if web_is_on and settings.switch("documents_with_web") else "documents"
+        return Access.BOTH if web_is_on and settings.switch("documents_with_web") else Access.DOCUMENTS
     if not web_is_on:
         fix = f"Set DEEPRESEARCH_WEB=on, or name folders under `documents` in {OUTLINE}."
         raise Refused("web_off", f"The web is turned off, so agents would have nothing to read. {fix}")
-    return "web"
+    return Access.WEB
 
 
 def set_agreement(run: Run, settings: Settings, agreed: bool) -> None:

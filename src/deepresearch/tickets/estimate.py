@@ -12,7 +12,7 @@ from deepresearch.base.clock import parse_moment
 from deepresearch.base.errors import DeepResearchError
 from deepresearch.base.settings import Settings
 from deepresearch.base.text import counted, listed, printable
-from deepresearch.model.plan import Limits, limits_for
+from deepresearch.model.plan import Access, Limits, limits_for
 from deepresearch.report.screening import Screen
 from deepresearch.runs import ledger
 from deepresearch.runs.ledger import Attempt, AttemptKind, owners, read_attempts
@@ -89,7 +89,7 @@ def estimate(run: Run, depth: str | None, settings: Settings) -> Estimate:
     all_progress = run_progress(run) if planned_fields(run) else []
     screen = Screen(run, all_progress)
     options = TicketOptions(depth=depth, reclaim=True)
-    issuer = TicketIssuer(run, options, limits, "web", settings, False, screen)
+    issuer = TicketIssuer(run, options, limits, Access.WEB, settings, False, screen)
     # The cells on each ticket: those that are due now, and those that wait for an item's must-haves.
     certain, possible = [], []
     for progress in all_progress:

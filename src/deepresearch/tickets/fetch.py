@@ -41,7 +41,7 @@ from deepresearch.web.fallbacks import require_browser
 from deepresearch.web.fetch import fetch
 from deepresearch.web.guard import require_web, web_url
 from deepresearch.web.papers import find_paper, is_retracted, paper_id
-from deepresearch.web.view import show_excerpt, show_listing, show_page
+from deepresearch.web.view import show_excerpt, show_listing, show_page, without_menus
 
 MAX_URL_CHARACTERS = 2000
 _PAGES_BEFORE_REMINDER = 3
@@ -81,21 +81,24 @@ def page_reply(
     # An earlier agent's reading doesn't count, since this one never saw it.
     since_claim = takewhile(lambda event: not isinstance(event, Claim), reversed(session.attempt().events))
     earlier = [read.question for read in since_claim if isinstance(read, Read) and read.url == source.url]
-    if session.kind.name == AttemptKind.DISCOVER:
+    is_listing = session.kind.name == AttemptKind.DISCOVER
+    if is_listing:
         view = show_listing(page, question, part)
     elif question and part is None:
-        view = show_excerpt(page, question, is_first=not earlier, times_asked=1 + earlier.count(asked))
+        times = 1 + earlier.count(asked)
+        view = show_excerpt(page, question, session.item_names, is_first=not earlier, times_asked=times)
     else:
         view = show_page(page, None, part)
     session.note(Read(source.url, asked, uncut=part is not None or view.data["text"] == page.text))
+    text = view.text if is_listing else without_menus(view.text, page, question)
     if source.retracted is False:
-        return ToolReply(view.data, view.text)
+        return ToolReply(view.data, text)
     warning = (
         "This paper has been RETRACTED. A cell that cites it will say so."
         if source.retracted
         else "No service could say whether this paper has been retracted."
     )
-    return ToolReply({**view.data, "retracted": source.retracted}, f"{warning}\n{view.text}")
+    return ToolReply({**view.data, "retracted": source.retracted}, f"{warning}\n{text}")
 
 
 def _obtain(session: TicketSession, url: str, browser: bool) -> tuple[Page, Source]:
@@ -134,10 +137,10 @@ def _checked_url(session: TicketSession, url: str) -> str:
     """Refuse, at no cost, what could never be sent."""
     url, sees = url.strip(), session.attempt().budget.sees
     if url.startswith(DOCUMENT):
-        if sees == "web":
+        if not sees.has_documents:
             raise Refused("documents_not_allowed", "This ticket reads the web, and not the user's documents.")
         return url
-    if sees == "documents":
+    if not sees.has_web:
         fix = f"Search them, and fetch the {DOCUMENT} addresses that come back."
         raise Refused("web_not_allowed", f"This ticket reads the user's documents, and not the web. {fix}")
     require_web(session.settings)

@@ -14,7 +14,7 @@ from deepresearch.base.settings import Settings
 from deepresearch.base.text import listed, one_line
 from deepresearch.learn.index import update_index_or_warn
 from deepresearch.learn.modules import ModuleLibrary, load_library, with_rules
-from deepresearch.model.plan import OUTLINE, Execution, Field, Item, Limits, limits_for
+from deepresearch.model.plan import OUTLINE, Access, Execution, Field, Item, Limits, limits_for
 from deepresearch.model.sites import allowed_sites
 from deepresearch.report.screening import Screen
 from deepresearch.runs.ledger import NOTHING, Attempt, Finish, start_attempt
@@ -110,7 +110,7 @@ def issue_tickets(run: Run, options: TicketOptions, settings: Settings) -> Issue
         if progress.item.id in looked_up:
             all_progress[index] = item_progress(run, progress.item)
             issuer.screen.note(all_progress[index])
-    if issuer.sees != "documents" and any(map(issuer.due, all_progress)):
+    if issuer.sees.has_web and any(map(issuer.due, all_progress)):
         resume_or_refuse(run, settings)
     forget_old_tickets(settings)
     count = execution.batch_size if options.count is None else options.count
@@ -134,7 +134,7 @@ class TicketIssuer:
     run: Run
     options: TicketOptions
     limits: Limits
-    sees: str
+    sees: Access
     settings: Settings
     keep_index: bool
     screen: Screen
@@ -229,7 +229,7 @@ class TicketIssuer:
     def _goes_further_than(self, attempt: Attempt) -> bool:
         budget = attempt.budget
         deeper = self.options.names_a_budget and self.limits.exceeds(budget.limits)
-        return (deeper and budget.limits != NOTHING) or (self.options.web and budget.sees == "documents")
+        return (deeper and budget.limits != NOTHING) or (self.options.web and not budget.sees.has_web)
 
     def _resumed(self, progress: ItemProgress, due: list[str]) -> Attempt | None:
         """Return the attempt that these cells go on spending from, if they don't earn a new budget."""
@@ -279,9 +279,9 @@ def launches(tickets: list[Ticket], per_agent: int) -> list[dict[str, object]]:
     ]
 
 
-def research_agent(kind: TicketKind, run: Run, sees: str) -> str:
+def research_agent(kind: TicketKind, run: Run, sees: Access) -> str:
     # The host's search would carry words from the user's documents off the machine.
-    if run.outline.execution.search == "host" and sees != "documents":
+    if run.outline.execution.search == "host" and sees.has_web:
         return HOST_RESEARCHER
     return kind.agent
 

@@ -14,6 +14,7 @@ from deepresearch.base.text import digest
 from deepresearch.base.urls import url_key
 from deepresearch.model.cell import Source
 from deepresearch.model.page import Page
+from deepresearch.model.plan import Access
 from deepresearch.runs.ledger import Attempt, AttemptKind, Fetched, stored_pages
 from deepresearch.runs.run import Run, read_page, write_page
 
@@ -26,9 +27,9 @@ class _PageDetails(msgspec.Struct, frozen=True):
 
 
 class PageStore:
-    """The pages that these attempts stored. `sees` is what the ticket may read: web, documents or both."""
+    """The pages that these attempts stored."""
 
-    def __init__(self, run: Run, attempts: list[Attempt], sees: str) -> None:
+    def __init__(self, run: Run, attempts: list[Attempt], sees: Access) -> None:
         self.run = run
         self.attempts = attempts
         # A lookup's copy of a repository has no README, so an agent must fetch the page itself.
@@ -37,7 +38,7 @@ class PageStore:
             key: event
             for key, event in stored_pages(attempts).items()
             # An agent that can reach the web must not read what came from the user's documents.
-            if event.source.rung != "document" or sees != "web"
+            if event.source.rung != "document" or sees.has_documents
         }
         # A package's record is cited by its page's address, but must not hide that page itself.
         for key, event in stored_pages(attempts, packages=False).items():

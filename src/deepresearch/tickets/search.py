@@ -8,7 +8,7 @@ from dataclasses import asdict, replace
 from deepresearch.base.errors import DeepResearchError, Refused, RequestFailed, UsageError
 from deepresearch.base.text import one_line, printable
 from deepresearch.base.urls import covers, host_of, is_web_url, url_key
-from deepresearch.model.plan import PRIMARY
+from deepresearch.model.plan import PRIMARY, Access
 from deepresearch.model.sites import own_sites, site_of
 from deepresearch.runs import ledger
 from deepresearch.tickets import outage
@@ -60,7 +60,7 @@ def _search(
         raise UsageError("bad_site", "The plan gives this item no site of its own. Leave `site` out.")
     check_request(query, since, source, sites)
     sees = session.attempt().budget.sees
-    if sees == "documents":
+    if not sees.has_web:
         return _pay_and_ask(
             session, ledger.Search(0, query, source="documents"), lambda *_: _in_documents(session, query)
         )
@@ -80,7 +80,7 @@ def _search(
             reply = _on_web(session, query, sites, since)
         if not sites and not source:
             reply = _led_by_modules(session, reply, choice, query, since, is_first)
-        if sees == "both":
+        if sees is Access.BOTH:
             own = _in_documents(session, query)
             reply = replace(
                 reply, results=own.results[:_MAX_LEADING_HITS] + reply.results, notes=own.notes + reply.notes
@@ -92,7 +92,7 @@ def _search(
 
 def _count_reported(session: TicketSession, query: str, results: Sequence[Mapping[str, object]]) -> ToolReply:
     """Count a search that the agent made with its host's own tool."""
-    if session.outline.execution.search != "host" or session.attempt().budget.sees == "documents":
+    if session.outline.execution.search != "host" or not session.attempt().budget.sees.has_web:
         raise Refused("not_a_host_search", "This run doesn't take reported searches. Leave `results` out.")
     check_request(query)
     hits = tuple(_reported_hit(result) for result in results[: 2 * MAX_RESULTS])

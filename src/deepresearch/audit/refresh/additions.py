@@ -120,7 +120,7 @@ class Additions:
     def _saw_documents(self, cell: Cell) -> bool:
         """Words from the user's documents must not go on a cell that an agent on the web is told about."""
         return cell.status == "corrected" or any(
-            attempt.number == cell.attempt and attempt.budget.sees != "web" for attempt in self._attempts
+            attempt.number == cell.attempt and attempt.budget.sees.has_documents for attempt in self._attempts
         )
 
     def _is_about_another_item(self, line: AddedLine) -> bool:

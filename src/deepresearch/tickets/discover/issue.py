@@ -10,7 +10,7 @@ from deepresearch.base.errors import Refused, UsageError
 from deepresearch.base.settings import Settings
 from deepresearch.base.text import byte_size, fit_bytes, one_line
 from deepresearch.formats.ids import slug
-from deepresearch.model.plan import Criterion, Execution, Item, limits_for
+from deepresearch.model.plan import Access, Criterion, Execution, Item, limits_for
 from deepresearch.model.sites import own_sites
 from deepresearch.runs.edit import create_run
 from deepresearch.runs.ledger import Attempt, AttemptKind, Finish, read_attempts, start_attempt
@@ -84,12 +84,12 @@ def category_tickets(
     return tickets
 
 
-def _require_ready(run: Run, options: TicketOptions, settings: Settings) -> str:
+def _require_ready(run: Run, options: TicketOptions, settings: Settings) -> Access:
     """Raise if no agent could work now. Return what an agent may see."""
     limits_for(Execution(), options.depth)
     require_modules(run)
     sees = access_for(run, settings, options.web)
-    if sees != "documents":
+    if sees.has_web:
         resume_or_refuse(run, settings)
     return sees
 
@@ -124,7 +124,7 @@ def _ticket(
     share: tuple[str, ...],
     earlier: list[Attempt],
     options: TicketOptions,
-    sees: str,
+    sees: Access,
     settings: Settings,
     depth: str | None = None,
 ) -> Ticket:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from deepresearch.base.text import fit_bytes, one_line
-from deepresearch.model.plan import QUESTION_ROUNDS, limits_for
+from deepresearch.model.plan import QUESTION_ROUNDS, Access, limits_for
 from deepresearch.report.cells import report_cell
 from deepresearch.runs.ledger import Finish, read_attempts
 from deepresearch.runs.progress import ItemProgress, is_claimed, run_progress
@@ -35,20 +35,22 @@ def has_another_round(run: Run, depth: str | None) -> bool:
     return 1 + len(followed) < QUESTION_ROUNDS[limits_for(run.outline.execution, depth).depth]
 
 
-def findings(run: Run, sees: str) -> str:
+def findings(run: Run, sees: Access) -> str:
     """Return each sub-question with its answer, or with why it has none."""
     lines = [_finding(progress, sees) for progress in run_progress(run)]
     each = _MAX_FINDINGS_BYTES // max(len(lines), 1)
     return quoted("\n".join(fit_bytes(line, each) for line in lines))
 
 
-def _finding(progress: ItemProgress, sees: str) -> str:
+def _finding(progress: ItemProgress, sees: Access) -> str:
     # An agent that can reach the web must not hear what the user's documents say.
-    hidden = {attempt.number for attempt in progress.attempts if attempt.budget.sees not in ("web", sees)}
+    hidden = {
+        attempt.number for attempt in progress.attempts if attempt.budget.sees not in (Access.WEB, sees)
+    }
     answers = []
     for field in progress.fields:
         entry = report_cell(field, progress.result.cell(field.name), "")
-        if sees != "both" and entry.cell.attempt in hidden:
+        if sees is not Access.BOTH and entry.cell.attempt in hidden:
             answers.append("(not shown)")
         else:
             answers.append(f"{entry.shown} ({entry.weakness})" if entry.weakness else entry.shown)
