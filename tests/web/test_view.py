@@ -7,7 +7,7 @@ from deepresearch.base.errors import UsageError
 from deepresearch.model.page import Link, Page
 from deepresearch.web.passages import best_passages, excerpt
 from deepresearch.web.ranking import score_texts, terms
-from deepresearch.web.view import quoted, show_excerpt, show_page, split_parts
+from deepresearch.web.view import quoted, show_excerpt, show_page, split_parts, without_menus
 from support.pdf import pdf
 from support.site import Reply
 
@@ -266,7 +266,8 @@ def test_the_opening_starts_at_the_headline_that_the_title_names():
 
 
 def test_an_inner_page_lists_only_links_for_what_it_does_not_answer():
-    links = tuple(Link(f"https://acme.example/{name}", name) for name in ("backups", "security", "pricing"))
+    names = ("backups", "security", "pricing", "docs", "blog", "jobs", "press")
+    links = tuple(Link(f"https://acme.example/{name}", name) for name in names)
     inner = Page(url="https://acme.example/a", text=f"{filler(99)}\n\n{ANSWER}", fetched_at="", links=links)
     shown = show_excerpt(inner, "backups kept days\nsecurity audit", is_first=True)
     assert [link["text"] for link in shown.data["links"]] == ["security"]
@@ -292,3 +293,30 @@ def test_excerpts_fit_a_reply_and_are_the_pages_own_words():
         shown = excerpt_of(text, question, **options)["text"]
         assert len(shown.encode()) < 14_000
         assert all(line in text for line in shown.replace("[…]", "").split("\n"))
+
+
+@pytest.mark.parametrize("question", ["Bolt DB backups", "backups"])
+def test_on_a_page_about_several_items_the_section_of_the_one_in_question_comes_first(question):
+    text = "\n\n".join(
+        f"## {name}\n\n{name} is a database.\n\n{filler(30)}\n\n### Care\n\nBackups last {days} days."
+        for name, days in [("Acme DB", 7), ("Bolt DB", 35), ("Cirrus DB", 90)]
+    )
+    shown = excerpt(page(text), question, 1000, names=["Bolt DB"], matches=1).text
+    assert [line for line in shown.split("\n\n") if line != "[…]"] == [
+        "## Bolt DB",
+        "### Care",
+        "Backups last 35 days.",
+    ]
+
+
+@pytest.mark.parametrize("address", ["12 North Mill Road, Leeds", "Acme Ltd, Bath BA1 2QT", "Ames, IA 50010"])
+def test_a_question_about_an_address_finds_one_that_has_no_label(address):
+    assert address in excerpt_of(f"{filler(99)}\n\n{address}\n\n{filler(99)}", "postal address")["text"]
+
+
+def test_a_long_menu_is_folded_but_for_its_matches_and_a_list_in_the_content_is_not():
+    menu, sizes = [f"Shelf {number}" for number in range(30)], [f"Size {number}" for number in range(30)]
+    lines = [*(f"- {name}" for name in [*menu, "Returns"]), "", "# Tent", *(f"- {name}" for name in sizes)]
+    links = tuple(Link("https://acme.example/x", name) for name in [*menu, "Returns", *sizes])
+    shop = page("\n".join(lines), links=links, main=((32, len(lines)),))
+    assert without_menus(shop.text, shop, "returns").split("\n") == ["[… 30 links of a menu]", *lines[30:]]

@@ -30,7 +30,7 @@ from deepresearch.web.view import quoted
 _FORMS = {
     "number": '5, "2 GB", "unlimited" or "none"',
     "date": '"2026-03-05", "2026-03" or "2026"',
-    "version": '"3.10"',
+    "version": '"3.10"; in a changelog, quote the heading too',
     "boolean": "false needs a quote that says no",
     "list": "strings that the quotes cover",
     "url": "a stored page's address, or one in your quote",
@@ -191,7 +191,7 @@ def _leads(session: TicketSession, progress: ItemProgress, attempt: Attempt) -> 
         f"Stored {short_span(age(event.source.fetched_at))} ago, free to item_read: {event.source.url}"
         for event in pages.own.fetched[-12:]
     ]
-    naming = pages.matching([session.item.name, *session.item.aliases])
+    naming = pages.matching(session.item_names)
     stored += [
         f"Names this item, free to item_read: {event.source.purl or event.source.url}"
         for event in islice((event for event in naming if not pages.own.find(event.url)), _MAX_NAMED_PAGES)

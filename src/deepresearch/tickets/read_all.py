@@ -12,7 +12,6 @@ from deepresearch.gate.terms import key_terms
 from deepresearch.model.cell import Source
 from deepresearch.model.plan import Field
 from deepresearch.runs.ledger import Read
-from deepresearch.tickets.kinds import ITEM
 from deepresearch.tickets.page_store import open_page
 from deepresearch.tickets.reply import ToolReply
 from deepresearch.tickets.session import TicketSession
@@ -81,9 +80,8 @@ def best_excerpts(
 ) -> tuple[list[PageExcerpt], int]:
     """Return passages of about `room` characters in all, and how many pages were found to match."""
     words = telling_words(question)
-    own = {event.source.page: event.source for event in pages.own.fetched}
-    names = (session.item.name, *session.item.aliases) if session.kind is ITEM else ()
-    related, others = dict(own), {}
+    names = session.item_names
+    related, others = {event.source.page: event.source for event in pages.own.fetched}, {}
     if names:
         for event in islice(pages.matching(names, words), _MAX_CANDIDATES):
             related.setdefault(event.source.page, event.source)
@@ -91,7 +89,7 @@ def best_excerpts(
     opened = [
         (source, page) for source in (others | related).values() if (page := open_page(session.run, source))
     ]
-    samples = [excerpt(page, question, room, matches=_MATCHES_EACH).text for _, page in opened]
+    samples = [excerpt(page, question, room, names=names, matches=_MATCHES_EACH).text for _, page in opened]
     scores = [
         score * (1 if source.page in related else _UNRELATED_WEIGHT)
         for (source, _), score in zip(opened, score_texts(samples, " ".join(words)), strict=True)
@@ -101,11 +99,10 @@ def best_excerpts(
     excerpts = []
     for at in good[:_MAX_SHOWN]:
         source, page = opened[at]
-        # On a page about several items, the passages wanted are those about this one.
-        is_shared = source.page in related and source.page not in own
-        asked = "\n".join(f"{line} {names[0]}" for line in question.splitlines()) if is_shared else question
         matches = _MATCHES_EACH if source.page in related else 1
-        text = excerpt(page, asked, max(room, LONGEST_LINE), matches=matches).text or samples[at]
+        text = (
+            excerpt(page, question, max(room, LONGEST_LINE), names=names, matches=matches).text or samples[at]
+        )
         notices = [one_line(notice, 200) for notice in page_notices(page.text, page.main)[:1]]
         lines = [*(notice for notice in notices if notice not in text), text]
         excerpts.append(PageExcerpt(source, "\n".join(lines), source.page in related))

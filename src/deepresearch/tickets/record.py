@@ -156,7 +156,7 @@ def _through_gate(
     """Return the cell if its quotes are on the stored pages and support its value, or raise Refused."""
     field = with_module_rules(session, choice, field)
     context = CheckContext(
-        item_names=(session.item.name, *session.item.aliases),
+        item_names=session.item_names,
         page=pages.source_and_text,
         sites=allowed_sites(field, session.item),
         gap_reasons=gap_reasons(attempt),

@@ -29,7 +29,7 @@ from deepresearch.runs.ledger import Attempt, Claim, Event, read_attempt, read_a
 from deepresearch.runs.progress import ItemProgress, is_claimed
 from deepresearch.runs.results import read_result
 from deepresearch.runs.run import Run
-from deepresearch.tickets.kinds import TicketKind, kind_of
+from deepresearch.tickets.kinds import ITEM, TicketKind, kind_of
 
 T = TypeVar("T")
 TOKEN = re.compile("dr_[A-Za-z0-9]{16}")
@@ -94,6 +94,11 @@ class TicketSession:
             if item.id == self.owner:
                 return item
         raise Refused("item_dropped", "This ticket's item is no longer in the plan. Stop here.")
+
+    @property
+    def item_names(self) -> tuple[str, ...]:
+        """The item's name and aliases. A ticket that is for no one item has none."""
+        return (self.item.name, *self.item.aliases) if self.kind is ITEM else ()
 
     def attempt(self) -> Attempt:
         return read_attempt(self.run, self.owner, self.number)

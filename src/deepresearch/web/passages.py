@@ -9,6 +9,7 @@ from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from itertools import pairwise, zip_longest
 
+from deepresearch.base.text import one_line
 from deepresearch.model.page import Page
 from deepresearch.web.notices import Ranges, changelog_entries, numbered_notices
 from deepresearch.web.pieces import (
@@ -26,6 +27,7 @@ from deepresearch.web.ranking import ASKING, Bm25, page_terms, telling_words, te
 _GAP_SIZE = len(f"\n\n{GAP}\n\n")
 LINE_END_CHARACTERS = 200
 MENU_WEIGHT = 0.85
+NAMED_WEIGHT = 1.3  # For a passage that names the item in question, or stands under a heading that does.
 NEIGHBOUR_WEIGHT = 0.2
 HEADING_WEIGHT = 0.4  # What a term counts for when it is only in a passage's heading or table header.
 PAIR_WEIGHT = 0.4  # What two words of a question add by standing side by side in a passage.
@@ -50,6 +52,7 @@ _ITEM_START = re.compile(r"\s*(?:[-*+|#]|\d+[.)] )")
 @dataclass(frozen=True)
 class Excerpt:
     text: str
+    has_match: bool
     left_out: dict[str, int]  # By line of the question: how many close matches are not shown.
     unanswered: list[str]  # The lines of the question that no one passage answers.
     absent: list[str]  # The words of the question that the page has nowhere.
@@ -95,10 +98,20 @@ class _Choice:
         if lead:
             self._add_lead(title)
 
-    def rankings(self, question: str) -> list[_Ranking]:
+    def rankings(self, question: str, names: Sequence[str] = ()) -> list[_Ranking]:
+        """Rank the passages for each line of a question, which is about the thing that has these names."""
         lines = [line.strip() for line in question.splitlines() if line.strip()]
         piece_terms = [page_terms(piece.text) for piece in self.pieces] if lines else []
-        return [_ranking(self, piece_terms, line) for line in lines]
+        weights = [1.0 if is_main else MENU_WEIGHT for is_main in self.is_main]
+        if names:
+            # As a word of the question, the name would match every mention of the thing.
+            name = re.compile(rf"(?<!\w)(?:{'|'.join(map(re.escape, names))})(?!\w)", re.IGNORECASE)
+            lines = [one_line(rest) if terms(rest := name.sub(" ", line)) else line for line in lines]
+            naming = {at for at, piece in enumerate(self.pieces) if name.search(piece.text)}
+            for number, passage in enumerate(self.passages):
+                if any(not naming.isdisjoint((at, *self.pieces[at].needs)) for at in passage):
+                    weights[number] *= NAMED_WEIGHT
+        return [_ranking(self, piece_terms, weights, line) for line in lines]
 
     def add(self, wanted: Sequence[int], limit: int, *, once: bool = False) -> bool:
         """Add pieces, with those that they are shown with, unless the whole would pass `limit`."""
@@ -200,12 +213,20 @@ def best_passages(
     return choice.shown() or text[:limit]
 
 
-def excerpt(page: Page, question: str, limit: int, *, matches: int = MATCHES, lead: bool = False) -> Excerpt:
+def excerpt(
+    page: Page,
+    question: str,
+    limit: int,
+    *,
+    names: Sequence[str] = (),
+    matches: int = MATCHES,
+    lead: bool = False,
+) -> Excerpt:
     """Like `best_passages`, for a reader who can ask again: only close matches, and only their core."""
     if not page.text.strip():
-        return Excerpt("", {}, [], [])
+        return Excerpt("", False, {}, [], [])
     choice = _Choice(page.text, limit, page.main, lead, page.title)
-    rankings = choice.rankings(question)
+    rankings = choice.rankings(question, names)
     each = math.ceil(matches / min(len(rankings) or 1, 3))
     close = [
         [_core(choice, at, ranking) for at in ranking.above(CLOSE_SHARE, SHARP_CLOSE_SHARE)]
@@ -224,7 +245,7 @@ def excerpt(page: Page, question: str, limit: int, *, matches: int = MATCHES, le
     # A word may also stand inside a longer one, and what is called absent must be so.
     folded = page.text.casefold()
     absent = [word for ranking in rankings for word in ranking.absent if word.casefold() not in folded]
-    return Excerpt(choice.shown(), left_out, unanswered, list(dict.fromkeys(absent)))
+    return Excerpt(choice.shown(), any(close), left_out, unanswered, list(dict.fromkeys(absent)))
 
 
 def _with_line_end(pieces: list[Piece], passage: range) -> range:
@@ -274,7 +295,9 @@ def _continues(pieces: list[Piece], at: int) -> bool:
     return lines_down == 0 or (lines_down == 1 and not _ITEM_START.match(pieces[at].text))
 
 
-def _ranking(page: _Choice, piece_terms: list[list[str]], question: str) -> _Ranking:
+def _ranking(
+    page: _Choice, piece_terms: list[list[str]], passage_weights: list[float], question: str
+) -> _Ranking:
     """Rank by BM25. A passage gains from its heading and header, and a little from its neighbours.
 
     After the best passage, those with the words that it lacks are preferred to those that repeat it.
@@ -300,8 +323,7 @@ def _ranking(page: _Choice, piece_terms: list[list[str]], question: str) -> _Ran
             scorer.score(found, length, stressed) + PAIR_WEIGHT * pair_scorer.score(found_pairs, length)
             for found, found_pairs, length in zip(repeats, pair_counts, lengths, strict=True)
         ]
-        near = zip(_with_neighbours(own), page.is_main, strict=True)
-        return [score if inside else score * MENU_WEIGHT for score, inside in near]
+        return [score * weight for score, weight in zip(_with_neighbours(own), passage_weights, strict=True)]
 
     absent = [word for word in telling_words(question) if scorer.rarity.keys().isdisjoint(terms(word))]
     scores = scored()

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -23,7 +22,7 @@ class Piece:
 
     text: str
     line: int
-    needs: tuple[int, ...]  # The pieces that it is shown with: its page, release, heading and table header.
+    needs: tuple[int, ...]  # The pieces that it is shown with: its page, release, headings and table header.
 
     @property
     def is_heading(self) -> bool:
@@ -34,34 +33,31 @@ def cut_into_pieces(text: str, limit: int, release_lines: set[int]) -> Iterator[
     """Yield pieces that are short enough for several to fit in `limit`."""
     longest = min(LONGEST_LINE, max(20, limit // 3))
     count, in_code = 0, False
-    above: dict[str, tuple[int, ...]] = {"page": (), "release": (), "heading": (), "header": ()}
-    lines = text.split("\n")
-    repeated = {line for line, times in Counter(lines).items() if times > 1}
-    open_headings: dict[int, tuple[int, ...]] = {}  # By level: the latest heading, with those that it needs.
-    for number, line in enumerate(lines):
+    above: dict[str, tuple[int, ...]] = {"page": (), "release": (), "header": ()}
+    headings: dict[int, int] = {}  # The open ones, by level.
+    has_one_headline = len(re.findall(r"^# ", text, re.MULTILINE)) == 1
+    for number, line in enumerate(text.split("\n")):
         is_row = line.startswith("|")
         if not is_row:
             above["header"] = ()
         in_code ^= line.startswith("```")
         heading = None if in_code or len(line) > longest else _HEADING.match(line)
         if number in release_lines:
-            above["release"] = above["heading"] = ()
+            above["release"], headings = (), {}
         if heading:
-            level = len(heading[1])
-            open_headings = {higher: chain for higher, chain in open_headings.items() if higher < level}
-            # "Added" or "Pricing" says little by itself where each release or product has one.
-            above["heading"] = open_headings[max(open_headings)] if open_headings and line in repeated else ()
-            open_headings[level] = (*above["heading"], count)
+            # A page's only headline stands over everything, and so tells nothing of a section.
+            levels = range(1 + has_one_headline, len(heading[1]))
+            headings = {level: at for level, at in headings.items() if level in levels}
         if line.startswith("<!-- page "):
             above["page"] = ()
-        start, needs = count, (*above["page"], *above["release"], *above["heading"], *above["header"])
+        start, needs = count, (*above["page"], *above["release"], *headings.values(), *above["header"])
         for part in _split(line, min(LONGEST_ROW, limit // 3) if is_row else longest) if line.strip() else ():
             yield Piece(part, number, needs)
             count += 1
         if number in release_lines:
             above["release"] = (start,)
         elif heading:
-            above["heading"] += (start,)
+            headings[len(heading[1])] = start
         elif line.startswith("<!-- page "):
             above["page"] = (start,)
         elif is_row and start and _RULE.fullmatch(line):

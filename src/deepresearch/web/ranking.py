@@ -20,7 +20,15 @@ _DOTTED = r"(?<![^\W_v])\d+(?:\.\d+)+"  # 3.7 is one word, and no match for 3.6 
 _WORD = rf"(?:[^\W_{_PAIRED}]|[{_MARKS}])+(?:\+\+|#)?"
 _TERM = re.compile(rf"([{_PAIRED}]+)|(?:v(?={_DOTTED}))?({_DOTTED}|{_WORD})")
 _LETTERS_WITH_DIGITS = re.compile(r"\b(?:([A-Za-z]{2,}?)v?(\d+(?:\.\d+)*)|(\d+(?:\.\d+)?)([A-Za-z]+))\b")
-_PRICE_TERMS = {"pric", "cost", "cheap", "cheapest", "fee", "paid", "价格", "料金", "価格"}
+_POSTAL_ADDRESS = re.compile(
+    r"\d \w+(?: \w+){0,2} (?:Street|St|Avenue|Ave|Road|Rd|Boulevard|Blvd|Drive|Lane|Way)\b"
+    r"|[a-z],? [A-Z]{2},? \d{5}\b|\b[A-Z]{1,2}\d\w? \d[A-Z]{2}\b|(?:[Ss]traße|[Ss]tr\.) \d"
+)
+# Values that a page seldom labels, and the stems by which a question asks for them.
+_UNLABELLED = (
+    (PRICE, ("pric", "cost", "cheap", "cheapest", "fee", "paid", "价格", "料金", "価格")),
+    (_POSTAL_ADDRESS, ("address", "headquarter", "town", "cit")),
+)
 # The stems of words that make a question, and that its answer has no reason to use.
 _ASKING_WORDS = (
     "what which who when where why how man many much do doe does did is are was were can the a an of"
@@ -85,7 +93,9 @@ def page_terms(text: str) -> list[str]:
     for joined in _LETTERS_WITH_DIGITS.findall(text):  # TLSv1.2 answers for TLS 1.2, and 2kg for 2 kg.
         found += [term for term in terms(" ".join(joined)) if term not in found]
     for parts in [term.split(".") for term in found if "." in term]:
-        # 3.40.1 answers for 3.40, and 29.99 for 29.
-        found += [".".join(parts[:count]) for count in range(1, len(parts))]
-    # A pricing table seldom says "price".
-    return found + (list(_PRICE_TERMS) if PRICE.search(text) else [])
+        # 3.40.1 answers for 3.40, and for each of its numbers.
+        found += [*(".".join(parts[:count]) for count in range(2, len(parts))), *parts]
+    for shape, words in _UNLABELLED:
+        if shape.search(text):
+            found += words
+    return found

@@ -5,14 +5,16 @@ from __future__ import annotations
 import math
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from urllib.parse import unquote, urlsplit
 
 from deepresearch.base.errors import UsageError
 from deepresearch.base.text import byte_size, counted, digest, fit_bytes, one_line, printable, take_fitting
 from deepresearch.model.page import Link, Page
 from deepresearch.web.notices import changelog_entries, page_notices
-from deepresearch.web.passages import MATCHES, SHORT_CHARACTERS, best_passages, excerpt
+from deepresearch.web.passages import MATCHES, SHORT_CHARACTERS, Excerpt, best_passages, excerpt
 from deepresearch.web.purls import purl_advice
 from deepresearch.web.ranking import mentions, telling_words, terms
 
@@ -23,6 +25,7 @@ EXTENT_CHARACTERS = 145  # Kept free for the line that says how much is shown.
 EXCERPT_CHARACTERS, CHARACTERS_PER_QUESTION, MAX_EXCERPT_CHARACTERS = 1300, 300, 3400
 WHOLE_PAGE_RATIO = 1.4  # A page that is hardly longer than its excerpt is shown whole, which saves a call.
 EXCERPT_LINKS = 3
+LONG_MENU_LINKS = 8
 PART_BYTES = 11_000
 LINKS_BYTES = 400
 LISTING_LINKS_BYTES = 3000
@@ -82,8 +85,10 @@ def show_page(page: Page, question: str | None = None, part: int | None = None) 
     return _view(page, text, extent, links, parts=len(parts))
 
 
-def show_excerpt(page: Page, question: str, *, is_first: bool, times_asked: int = 1) -> PageView:
-    """Show an agent only what closely matches its question, and say what the rest of the page has of it.
+def show_excerpt(
+    page: Page, question: str, names: Sequence[str] = (), *, is_first: bool, times_asked: int = 1
+) -> PageView:
+    """Show an agent only what closely matches its question about the item with these names.
 
     The first view adds the page's opening and notices. A question that is asked again gets more room.
     """
@@ -91,29 +96,50 @@ def show_excerpt(page: Page, question: str, *, is_first: bool, times_asked: int 
     # A part has as many characters as fit in a reply, which depends on the page's script.
     room = min(excerpt_room(question) * times_asked, SHOWN_CHARACTERS, len(parts[0]))
     if len(page.text) <= WHOLE_PAGE_RATIO * room and len(parts) == 1:
-        return _view(page, page.text, _whole(page), _best_links(page, question), parts=1)
-    found = excerpt(page, question, room, matches=MATCHES * times_asked, lead=is_first)
-    size = f"{len(page.text):,} characters ({counted(len(parts), 'part')})"
-    extent = (
-        f"Showing {len(found.text):,} of {size}."
-        if mentions(found.text, question)
-        else f"No match in {size}."
-    )
-    if is_first and changelog_entries(page.text):
-        extent += " Its newest release comes first."
-    if found.absent:
-        extent += f" Nowhere on the page: {one_line(', '.join(found.absent), 200)}."
-    if found.left_out:
-        counts = ", ".join(f'{count} for "{one_line(line, 25)}"' for line, count in found.left_out.items())
-        extent += f" More matches, if you ask again: {one_line(counts, 200)}."
+        text, extent, unanswered = page.text, _whole(page), question
+    else:
+        found = excerpt(page, question, room, names=names, matches=MATCHES * times_asked, lead=is_first)
+        text, unanswered = found.text, " ".join(found.unanswered)
+        extent = _excerpt_extent(page, found, len(parts))
+        if is_first and changelog_entries(page.text):
+            extent += " Its newest release comes first."
     # A front page is fetched for its links. Elsewhere they matter for what the page didn't answer.
-    if is_first and urlsplit(page.url).path in ("", "/"):
+    if is_first and (urlsplit(page.url).path in ("", "/") or len(page.links) <= MAX_LINKS):
         links = _best_links(page, question)
     else:
-        unanswered = " ".join(word for line in found.unanswered for word in telling_words(line))
-        links = [link for link in _best_links(page, unanswered) if mentions(_link_words(link), unanswered)]
-        del links[EXCERPT_LINKS:]
-    return _view(page, found.text, extent, links, parts=len(parts))
+        words = " ".join(telling_words(unanswered))
+        links = [link for link in _best_links(page, words) if mentions(link.text, words)][:EXCERPT_LINKS]
+    return _view(page, text, extent, links, parts=len(parts))
+
+
+def _excerpt_extent(page: Page, found: Excerpt, parts: int) -> str:
+    """Say what the rest of the page has of the question, so that nobody reads it all to find out."""
+    size = f"{len(page.text):,} characters ({counted(parts, 'part')})"
+    sentences = [f"Showing {len(found.text):,} of {size}." if found.has_match else f"No match in {size}."]
+    if found.absent:
+        sentences.append(f"Nowhere on the page: {one_line(', '.join(found.absent), 200)}.")
+    if found.left_out:
+        counts = ", ".join(f'{count} for "{one_line(line, 25)}"' for line, count in found.left_out.items())
+        sentences.append(f"More matches, if you ask again: {one_line(counts, 200)}.")
+    return " ".join(sentences)
+
+
+def without_menus(shown: str, page: Page, question: str | None) -> str:
+    """Replace each long run of links that is outside the main content, and no match, with a count."""
+    lines = page.text.split("\n")
+    content = {line for start, end in page.main for line in lines[start:end]}
+    links = {link.text for link in page.links} if content else set()
+
+    def is_menu(line: str) -> bool:
+        is_link = line.lstrip(" -") in links and line not in content
+        return not line or (is_link and not mentions(line, question or ""))
+
+    kept = []
+    for is_menu_run, group in groupby(shown.split("\n"), is_menu):
+        run = list(group)
+        count = sum(map(bool, run))
+        kept += [f"[… {count} links of a menu]"] if is_menu_run and count >= LONG_MENU_LINKS else run
+    return "\n".join(kept)
 
 
 def excerpt_room(question: str) -> int:
@@ -222,10 +248,6 @@ def _link_line(link: Link) -> str:
     return f"- {one_line(link.text, 50)}: {link.url}" if link.text else f"- {link.url}"
 
 
-def _link_words(link: Link) -> str:
-    return f"{link.text} {unquote(link.url.split('/', 3)[-1])}"
-
-
 def _link_size(link: Link) -> int:
     return byte_size(_link_line(link)) + 1
 
@@ -233,7 +255,7 @@ def _link_size(link: Link) -> int:
 def _best_links(page: Page, question: str | None) -> list[Link]:
     """Return the links that share the rarest words with the question, then the usual useful ones."""
     wanted, usual = set(terms(question or "")), set(terms(_USUAL_LINKS))
-    words = [set(terms(_link_words(link))) for link in page.links]
+    words = [set(terms(f"{link.text} {unquote(link.url.split('/', 3)[-1])}")) for link in page.links]
     spread = Counter(term for link_terms in words for term in link_terms & wanted)
     scores = [
         math.fsum(math.log(1 + len(words) / spread[term]) for term in link_terms & wanted)
