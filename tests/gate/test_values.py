@@ -103,3 +103,16 @@ def test_what_a_person_types_is_read(kind, text, value):
 def test_what_a_person_types_unclearly_is_refused(kind, text):
     with pytest.raises(Refused):
         parse_value(field(kind, unit="GB"), text)
+
+
+def test_a_hyphen_between_an_options_words_may_be_a_space():
+    licence = Field("licence", type="enum", options=("Apache 2.0", "MIT", "BSD-3-Clause"))
+    assert typed(licence, "MIT OR Apache-2.0") == "Apache 2.0 OR MIT"
+    assert typed(licence, "bsd 3 clause") == "BSD-3-Clause"
+
+
+def test_a_hyphen_that_sets_options_apart_is_kept():
+    field = Field("answer", type="enum", options=("A", "re-sign", "re sign"))
+    assert typed(field, "Re-sign") == "re-sign"
+    with pytest.raises(Refused):
+        typed(field, "A-")

@@ -1,1 +1,1 @@
-"""Settings, errors, locks and safe files: what every other layer uses."""
+"""What every other layer uses: settings, errors, safe files, and helpers for text, times and addresses."""

@@ -19,7 +19,7 @@ from deepresearch.base.text import unix_lines
 
 MAX_FILE_BYTES = 32 * 1024 * 1024
 _REPLACE_PAUSES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.4, 0.6, 0.6)  # In seconds.
-WAIT_SECONDS = 300
+_LOCK_SECONDS = 300
 
 
 @dataclass
@@ -137,7 +137,7 @@ def write_atomic(path: Path, content: str | bytes) -> None:
             if mode is not None:
                 with suppress(OSError):  # Some drives have no permissions to set.
                     draft.chmod(mode)  # The umask may have taken some away.
-            replace_path(draft, path)
+            _replace_path(draft, path)
         except BaseException:
             with suppress(OSError):
                 draft.chmod(0o600)  # Windows won't delete a read-only file.
@@ -160,7 +160,7 @@ def free_name_beside(path: Path, word: str) -> Path:
     return free
 
 
-def replace_path(source: Path, target: Path) -> None:
+def _replace_path(source: Path, target: Path) -> None:
     """Move `source` over `target`. Windows refuses while any reader has either open, so wait for a while."""
     for pause in _REPLACE_PAUSES:
         with suppress(PermissionError):
@@ -199,9 +199,9 @@ def locked(path: Path) -> Iterator[None]:
     lock = FileLock(path)
     with writing(path):
         try:
-            lock.acquire(timeout=WAIT_SECONDS, poll_interval=0.01)
+            lock.acquire(timeout=_LOCK_SECONDS, poll_interval=0.01)
         except Timeout:
-            problem = f"Another process has held this lock for {WAIT_SECONDS} s. Let it finish, or end it."
+            problem = f"Another process has held this lock for {_LOCK_SECONDS} s. Let it finish, or end it."
             raise FileError("lock_busy", path, None, problem) from None
     try:
         yield

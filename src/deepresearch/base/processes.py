@@ -18,8 +18,8 @@ import psutil
 from deepresearch.base.errors import RequestFailed
 from deepresearch.base.settings import Settings
 
-GRACE_SECONDS = 1
-SECRET_ENDINGS = ("_KEY", "_TOKEN", "_SECRET", "_PASSWORD")
+_GRACE_SECONDS = 1
+_SECRET_ENDINGS = ("_KEY", "_TOKEN", "_SECRET", "_PASSWORD")
 
 
 def find_program(names: Sequence[str], settings: Settings) -> str | None:
@@ -33,7 +33,7 @@ def find_program(names: Sequence[str], settings: Settings) -> str | None:
 
 def is_secret(name: str) -> bool:
     """Tell whether a variable or a setting is, by its name, a key or a password."""
-    return name.upper().endswith(SECRET_ENDINGS)
+    return name.upper().endswith(_SECRET_ENDINGS)
 
 
 def public_variables(settings: Settings) -> dict[str, str]:
@@ -92,4 +92,4 @@ def end_processes(processes: Iterable[psutil.Process]) -> None:
         for process in running:
             with suppress(psutil.Error):
                 end(process)
-        running = psutil.wait_procs(running, GRACE_SECONDS)[1]
+        running = psutil.wait_procs(running, _GRACE_SECONDS)[1]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, cast
 
 from msgspec import structs
@@ -186,9 +186,8 @@ def _not_found_cell(field: Field, submitted: Submitted, context: CheckContext) -
         )
     given_reason, note = _text_under(submitted, "reason"), _text_under(submitted, "note")
     reason = given_reason.lower().replace(" ", "_") or context.gap_reasons[0]
-    if (
-        " " in given_reason and reason not in GAP_REASONS
-    ):  # A sentence is a note, whichever key it came under.
+    # A sentence is a note, whichever key it came under.
+    if " " in given_reason and reason not in GAP_REASONS:
         reason, note = context.gap_reasons[0], f"{given_reason} {note}".strip()
     if reason not in context.gap_reasons:
         fix = f'Use {" or ".join(context.gap_reasons)}, and put your own words in "note".'
@@ -242,18 +241,13 @@ def _locate_quote(piece: object, context: CheckContext) -> list[Evidence]:
         sites = ", ".join(context.sites or ()) or "the item's own sites, and outline.yaml gives it none"
         problem = f"{one_line(source.url, 200)} can't answer this field, which allows only {sites}."
         raise Refused("source_not_allowed", f'{problem} Quote a page there, or use "status": "uncertain".')
-    matches = dict.fromkeys(islice(find_all(quote, text), _MAX_PLACES))
-    if not matches:
-        # A package's record and its own page share an address, which may be cited for either.
-        for other in filter(is_purl, context.known_urls):
-            record = context.page(other)
-            if record and record[0].url == source.url and find_quote(quote, record[1]):
-                source, text = record
-                matches = dict.fromkeys(islice(find_all(quote, text), _MAX_PLACES))
-    if not matches:
-        fix = _fix_by_other_page(quote, url, context) or _how_to_fix_quote(quote, text)
-        raise Refused("quote_not_found", f"{shown(quote)} is not on {one_line(source.url, 200)}. {fix}")
-    return [Evidence(**structs.asdict(source), **vars(match)) for match in matches]
+    # A package's record and its own page share an address, which may be cited for either.
+    records = filter(None, map(context.page, filter(is_purl, context.known_urls)))
+    for copy, words in chain([stored], (record for record in records if record[0].url == source.url)):
+        if matches := dict.fromkeys(islice(find_all(quote, words), _MAX_PLACES)):
+            return [Evidence(**structs.asdict(copy), **vars(match)) for match in matches]
+    fix = _fix_by_other_page(quote, url, context) or _how_to_fix_quote(quote, text)
+    raise Refused("quote_not_found", f"{shown(quote)} is not on {one_line(source.url, 200)}. {fix}")
 
 
 def _fix_by_other_page(quote: str, url: str, context: CheckContext) -> str | None:

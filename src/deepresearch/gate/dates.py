@@ -88,6 +88,10 @@ class PartialDate(NamedTuple):
     month: int = 0
     day: int = 0
 
+    @classmethod
+    def from_iso(cls, stored: str) -> PartialDate:
+        return cls(*map(int, stored.split("-")))
+
     @property
     def is_real(self) -> bool:
         if not self.month:

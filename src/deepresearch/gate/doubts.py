@@ -13,12 +13,12 @@ from dataclasses import dataclass
 from deepresearch.base.text import listed, one_line
 from deepresearch.gate import signals
 from deepresearch.gate.amounts import plain_digits, read_amounts
+from deepresearch.gate.other_labels import better_label, other_plan
 from deepresearch.gate.owners import is_only_compared, other_owner
 from deepresearch.gate.page_text import PageText, marked_spans
 from deepresearch.gate.places import Part, Place, is_unread, parts_of, truth_of, whole_quotes
-from deepresearch.gate.rivals import better_label, other_plan
 from deepresearch.gate.terms import key_terms, overlap, spans_of, terms, wording_of
-from deepresearch.gate.values import clean
+from deepresearch.gate.values import clean, figure_of
 from deepresearch.model.answers import NONE, UNLIMITED
 from deepresearch.model.cell import Cell, Doubt, Evidence
 from deepresearch.model.plan import Field, Item
@@ -28,6 +28,7 @@ _COMMON_OPTIONS = frozenset(terms("yes no none not other unknown both all some")
 _BARE_NAME = re.compile(r"[A-Z][\w.+#-]+(?: [A-Z][\w.+#-]*){0,2}")
 # Outside a table, an icon gets a number only in a list that has two kinds of them.
 _LISTED_BY_ICON = re.compile(r"(?:- )?⟦unread: icon \d[^|]*$")
+_UNREAD = Doubt("unread", "The answer is in something that couldn't be read, such as an icon.")
 _SHORT_CONTEXT = 160  # Characters. All of so short a passage is about one thing.
 
 
@@ -133,7 +134,7 @@ def _says_none(value: object) -> bool:
 
 def _marked(claim: CellClaim, place: Place) -> Doubt | None:
     if is_unread(place):
-        return Doubt("unread", "The answer is in something that couldn't be read, such as an icon.")
+        return _UNREAD
     context, asked = place.evidence.context, key_terms(claim.wording)
     if (claim.affirms or claim.cell.value is False) and _LISTED_BY_ICON.match(context):
         return Doubt("unread", "The icon before it couldn't be read, and may be a tick or a cross.")
@@ -148,7 +149,7 @@ def _marked(claim: CellClaim, place: Place) -> Doubt | None:
         if kind == "hidden":
             return Doubt("hidden_text", "It rests on text that is hidden from a reader of the page.")
         if kind == "unread":
-            return Doubt("unread", "The answer is in something that couldn't be read, such as an icon.")
+            return _UNREAD
         if claim.cell.value is not False:
             return Doubt("struck_out", f"It rests on text that is struck out: {_cited(inside.strip('~'))}.")
     return None
@@ -209,8 +210,8 @@ def _other_figure(claim: CellClaim, place: Place) -> Doubt | None:
 
 def _lost_sign(claim: CellClaim, place: Place) -> Doubt | None:
     value = claim.cell.value
-    number = value.get("amount") if isinstance(value, dict) else value
-    if isinstance(number, bool) or not isinstance(number, int | float) or number <= 0 or not claim.is_plain:
+    is_figure = claim.field.type in ("number", "money") and not isinstance(value, str)
+    if not (is_figure and claim.is_plain and figure_of(value) > 0):
         return None
     amounts = read_amounts(plain_digits(place.evidence.context))[0]
     if any(amount.brackets and amount.start == place.span[0] for amount in amounts):

@@ -15,6 +15,7 @@ from deepresearch.gate.amounts import Amount
 from deepresearch.gate.conversion import rounds_to
 from deepresearch.gate.figures import QuotedFigures, quoted_in
 from deepresearch.gate.units import PERCENT
+from deepresearch.gate.values import figure_of
 from deepresearch.model.cell import Evidence
 from deepresearch.model.field_types import field_type
 from deepresearch.model.plan import Field
@@ -62,8 +63,7 @@ def check_formula(
         raise Refused("value_not_in_quote", f"None of the formula's figures is in a quote. {fix}")
     if field.type == "money":
         _check_currency(value["currency"], figures, assumptions, quoted)
-    stated = Decimal(str(value["amount"] if field.type == "money" else value))
-    claims = [stated]
+    claims = [figure_of(value)]
     if equals:
         claims.append(_evaluate(shown_result)[0])
     for claimed in claims:
@@ -72,7 +72,7 @@ def check_formula(
             raise Refused("wrong_sum", f"{problem} Correct the value or the formula.")
 
 
-def figures_of(formula: str) -> list[Decimal]:
+def formula_figures(formula: str) -> list[Decimal]:
     return _evaluate(formula.partition("=")[0])[1]
 
 

@@ -101,7 +101,7 @@ def _missing_amount(field: Field, value: Any, quoted: QuotedFigures, names: Sequ
 
 @_FIGURE_CHECKS.register("date")
 def _missing_date(field: Field, value: Any, quoted: QuotedFigures, names: Sequence[str]) -> Missing:
-    claim = PartialDate(*map(int, value.split("-")))
+    claim = PartialDate.from_iso(value)
     return {} if any(day.includes(claim) for day in quoted.days) else {f"the date {value}": ABSENT}
 
 

@@ -12,12 +12,12 @@ from typing import Any
 from deepresearch.gate import signals
 from deepresearch.gate.dates import PartialDate, read_dates
 from deepresearch.gate.figures import quoted_in
-from deepresearch.gate.formula import figures_of
+from deepresearch.gate.formula import formula_figures
 from deepresearch.gate.page_text import HEADING_SEPARATOR, without_unread
 from deepresearch.gate.quoted_number import QuotedNumber
 from deepresearch.gate.quotes import Span, quote_spans
 from deepresearch.gate.terms import clauses, key_terms, overlap, spans_of, terms_at
-from deepresearch.model.answers import NONE, UNLIMITED, options_of
+from deepresearch.model.answers import options_of
 from deepresearch.model.cell import Cell, Evidence
 from deepresearch.model.plan import Field
 
@@ -98,14 +98,14 @@ class Part:
 def parts_of(field: Field, cell: Cell) -> list[Part]:
     value, evidence = cell.value, cell.evidence
     if cell.formula:
-        figures = dict.fromkeys(figures_of(cell.formula))
+        figures = dict.fromkeys(formula_figures(cell.formula))
         return [Part(places) for figure in figures if (places := list(_figure_places(figure, evidence)))]
     if field.type == "boolean":
         quotes = whole_quotes(evidence)
         return [Part([quote] if field.judgement else _truth_places(value, quote)) for quote in quotes]
     if field.type in ("list", "enum") or cell.counted:
         entries = cell.counted or (options_of(field, value).names if field.type == "enum" else value)
-        return [Part(places_of_words(entry, evidence), entry) for entry in entries]
+        return [Part(_places_of_words(entry, evidence), entry) for entry in entries]
     places = [
         Place(piece, span) for piece in evidence for span in _value_spans(field, value, piece, evidence)
     ]
@@ -119,7 +119,7 @@ def whole_quotes(evidence: Sequence[Evidence]) -> list[Place]:
     ]
 
 
-def places_of_words(words: str, evidence: Sequence[Evidence]) -> list[Place]:
+def _places_of_words(words: str, evidence: Sequence[Evidence]) -> list[Place]:
     """Return where the contexts have these words: in a row or, failing that, all within one context."""
     places = [Place(piece, span) for piece in evidence for span in spans_of(words, piece.context)]
     # What an agent adds in brackets is its own remark.
@@ -164,15 +164,14 @@ def _truth_places(value: bool, quote: Place) -> list[Place]:
 def _value_spans(field: Field, value: Any, piece: Evidence, evidence: Sequence[Evidence]) -> list[Span]:
     context = piece.context
     if field.type in ("number", "money"):
-        if value in (UNLIMITED, NONE):
-            words = signals.IN_PLACE_OF_A_FIGURE[value]
-            return [match.span() for match in words.finditer(context)]
+        if isinstance(value, str):
+            return [words.span() for words in signals.IN_PLACE_OF_A_FIGURE[value].finditer(context)]
         # Another quote may name the currency.
         quoted = quoted_in([piece, *evidence])
         amounts = QuotedNumber(field, value, quoted.only_first()).amounts
         return [(amount.start, amount.end) for amount in amounts]
     if field.type == "date":
-        claim = PartialDate(*map(int, value.split("-")))
+        claim = PartialDate.from_iso(value)
         spans = [date[:2] for date in read_dates(context) if any(day.includes(claim) for day in date.days)]
         if spans:
             return spans

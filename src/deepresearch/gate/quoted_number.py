@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from decimal import Decimal
 from typing import Any
 
 from deepresearch.gate.amounts import Amount
@@ -13,7 +12,7 @@ from deepresearch.gate.conversion import conversion_factor, converted, described
 from deepresearch.gate.figures import ABSENT, Objection, QuotedFigures
 from deepresearch.gate.terms import terms, wording_of
 from deepresearch.gate.units import PERCENT
-from deepresearch.gate.values import as_amount, field_unit
+from deepresearch.gate.values import as_amount, field_unit, figure_of
 from deepresearch.model.plan import Field
 
 # A field with one of these words may well ask for the size of a negative figure.
@@ -29,7 +28,7 @@ class QuotedNumber:
 
     def __init__(self, field: Field, value: Any, quoted: QuotedFigures) -> None:
         self._field, self._quoted, self._claim = field, quoted, as_amount(field, value)
-        self._number = Decimal(str(value["amount"] if field.type == "money" else value))
+        self._number = figure_of(value)
         self._objections = [(amount, self._objection_to(amount)) for amount in quoted.amounts]
         self.amounts = [amount for amount, objection in self._objections if objection is None]
         self.original = ""  # What the quote says, where the value is a conversion of it.

@@ -41,6 +41,7 @@ _PERIOD = re.compile(r"(?:\d+ )?\b(?:second|minute|hour|day|week|month|quarter|y
 _TRUTHS = {"true": True, "yes": True, "false": False, "no": False}
 _WORDS_FOR_AMOUNTS = {UNLIMITED: UNLIMITED, "no limit": UNLIMITED, "∞": UNLIMITED, NONE: NONE}
 _JOINER = re.compile(r" (and|or) |[,;] ?| [+&] ", re.IGNORECASE)
+_HYPHEN = re.compile(r"(?<=\w)-(?=\w)")  # Not the sign of "A-" or "-5".
 _OTHER_NUMBERS = ' It may also be "unlimited", "none", or a list of quoted entries for the program to count.'
 _MONEY_SHAPE = 'an object such as {"amount": 25, "currency": "USD", "per": "month"}, or "none"'
 
@@ -104,13 +105,18 @@ def same_value(field: Field, a: Any, b: Any) -> bool:
     return x == y if is_exact else rounds_to(x, y, "0.01") or rounds_to(y, x, "0.01")
 
 
+def figure_of(value: Any) -> Decimal:
+    """Return a stored number, or the amount of a stored price."""
+    return Decimal(str(value["amount"] if isinstance(value, dict) else value))
+
+
 def as_amount(field: Field, value: Any) -> Amount:
     """Return a stored number or price with its unit, currency and rates."""
     if field.type == "money":
         rates = rates_of(plain_digits(value.get("per", "")))
-        return Amount(0, 0, (Decimal(str(value["amount"])),), currencies=(value["currency"],), rates=rates)
+        return Amount(0, 0, (figure_of(value),), currencies=(value["currency"],), rates=rates)
     one = field_unit(field)
-    return replace(one, values=(Decimal(str(value)) * one.scale,), digits="")
+    return replace(one, values=(figure_of(value) * one.scale,), digits="")
 
 
 def clean(text: str) -> str:
@@ -329,7 +335,13 @@ def _option(field: Field, value: object) -> str:
 
 
 def _options_like(field: Field, text: str) -> list[str]:
-    return [text] if text in field.options else [name for name in field.options if same_words(name, text)]
+    """Return the options that a text spells. Failing that, "Apache-2.0" may be a plan's "Apache 2.0"."""
+    if text in field.options:
+        return [text]
+    unhyphenated = _HYPHEN.sub(" ", text)
+    return [name for name in field.options if same_words(name, text)] or [
+        name for name in field.options if same_words(_HYPHEN.sub(" ", name), unhyphenated)
+    ]
 
 
 def _only_amount(field: Field, text: str, wanted: str) -> Amount:

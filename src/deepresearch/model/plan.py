@@ -76,7 +76,7 @@ class Field:
 
     def _digest_with(self, description: str) -> str:
         asked = [
-            " ".join(description.split()),
+            one_line(description),
             self.type,
             self.unit,
             sorted(self.options),
@@ -267,13 +267,18 @@ def limits_for(
     level = (depth or execution.depth).strip().lower()
     if level not in DEPTHS:
         raise UsageError("unknown_depth", f'There is no depth "{level}". Use {", ".join(DEPTHS)}.')
-    planned = {} if depth else {"searches": execution.searches, "fetches": execution.fetches}
     limits = DEPTHS[level]
-    for numbers in (planned, {"searches": searches, "fetches": fetches}):
-        limits = structs.replace(
-            limits, **{name: count for name, count in numbers.items() if count is not None}
-        )
-    return limits
+    if not depth:
+        limits = _with_counts(limits, execution.searches, execution.fetches)
+    return _with_counts(limits, searches, fetches)
+
+
+def _with_counts(limits: Limits, searches: int | None, fetches: int | None) -> Limits:
+    return structs.replace(
+        limits,
+        searches=limits.searches if searches is None else searches,
+        fetches=limits.fetches if fetches is None else fetches,
+    )
 
 
 def shortest_max_age(fields: Iterable[Field]) -> timedelta | None:

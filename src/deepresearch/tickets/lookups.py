@@ -183,23 +183,12 @@ def _checked_cell(
 
 def _value_for(field: Field, fact: Fact) -> object:
     if field.type == "list":
-        return [_as_option(field, entry) for entry in str(fact.value).split(", ")]
-    if field.type == "enum" and isinstance(fact.value, str):
-        return _as_option(field, fact.value)
+        return str(fact.value).split(", ")
     if field.type != "text":
         return fact.value
     if isinstance(fact.value, bool):
         return "yes" if fact.value else "no"
     return f"{fact.value:,}" if isinstance(fact.value, int) else fact.value
-
-
-def _as_option(field: Field, name: str) -> str:
-    """A service writes "Apache-2.0" where a plan may have "Apache 2.0"."""
-
-    def words(text: str) -> list[str]:
-        return text.casefold().replace("-", " ").split()
-
-    return next((option for option in field.options if words(option) == words(name)), name)
 
 
 def _is_on_record(event: Fetched | FetchFailed, attempts: Sequence[Attempt]) -> bool:
