@@ -102,16 +102,14 @@ class _Choice:
         """Rank the passages for each line of a question, which is about the thing that has these names."""
         lines = [line.strip() for line in question.splitlines() if line.strip()]
         piece_terms = [page_terms(piece.text) for piece in self.pieces] if lines else []
-        weights = [1.0 if is_main else MENU_WEIGHT for is_main in self.is_main]
+        named: set[int] = set()
         if names:
             # As a word of the question, the name would match every mention of the thing.
             name = re.compile(rf"(?<!\w)(?:{'|'.join(map(re.escape, names))})(?!\w)", re.IGNORECASE)
             lines = [one_line(rest) if terms(rest := name.sub(" ", line)) else line for line in lines]
             naming = {at for at, piece in enumerate(self.pieces) if name.search(piece.text)}
-            for number, passage in enumerate(self.passages):
-                if any(not naming.isdisjoint((at, *self.pieces[at].needs)) for at in passage):
-                    weights[number] *= NAMED_WEIGHT
-        return [_ranking(self, piece_terms, weights, line) for line in lines]
+            named = naming | {at for at, piece in enumerate(self.pieces) if naming.intersection(piece.needs)}
+        return [_ranking(self, piece_terms, named, line) for line in lines]
 
     def add(self, wanted: Sequence[int], limit: int, *, once: bool = False) -> bool:
         """Add pieces, with those that they are shown with, unless the whole would pass `limit`."""
@@ -295,9 +293,7 @@ def _continues(pieces: list[Piece], at: int) -> bool:
     return lines_down == 0 or (lines_down == 1 and not _ITEM_START.match(pieces[at].text))
 
 
-def _ranking(
-    page: _Choice, piece_terms: list[list[str]], passage_weights: list[float], question: str
-) -> _Ranking:
+def _ranking(page: _Choice, piece_terms: list[list[str]], named: set[int], question: str) -> _Ranking:
     """Rank by BM25. A passage gains from its heading and header, and a little from its neighbours.
 
     After the best passage, those with the words that it lacks are preferred to those that repeat it.
@@ -312,8 +308,12 @@ def _ranking(
     counts = [Counter(term for at in passage for term in hits[at]) for passage in passages]
     pair_counts = [Counter(pair for at in passage for pair in pairs[at]) for passage in passages]
     scorer, pair_scorer = Bm25(counts), Bm25(pair_counts)
-    repeats, lengths = [], []
-    for passage, count in zip(passages, counts, strict=True):
+    repeats, lengths, passage_weights = [], [], []
+    for passage, count, is_main in zip(passages, counts, page.is_main, strict=True):
+        # A name after the match may well start the next item's section.
+        last_match = max((at for at in passage if hits[at]), default=passage.start)
+        is_named = not named.isdisjoint(range(passage.start, last_match + 1))
+        passage_weights.append((1 if is_main else MENU_WEIGHT) * (NAMED_WEIGHT if is_named else 1))
         above = {term for at in passage for need in pieces[at].needs for term in hits[need]}
         repeats.append({**dict.fromkeys(above, HEADING_WEIGHT), **count})
         lengths.append(max(0.5, sum(len(pieces[at].text) for at in passage) / PASSAGE_CHARACTERS))
