@@ -240,3 +240,9 @@ def test_keywords_may_be_typed_in_full_width_letters():
     assert read_list(path, "fields") == [
         {"name": "a", "type": "date", "required": True, "detail_level": "brief"}
     ]
+
+
+def test_a_key_above_a_list_is_no_entry_of_it():
+    assert read_list(saved("a.yaml", "research_fields: [a, b]"), "fields") == [{"name": "a"}, {"name": "b"}]
+    path = saved("a.yaml", "groups:\n- {name: Hosted, items: [a]}\n")
+    assert read_list(path, "items") == [{"name": "a", "category": "Hosted"}]

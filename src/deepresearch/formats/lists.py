@@ -10,9 +10,9 @@ from typing import Literal
 from yaml import Node
 
 from deepresearch.base.errors import FileError, Finding, Refused, file_and_line
-from deepresearch.formats.fields import is_fields_file, listed_fields
+from deepresearch.formats.field_layouts import listed_fields
 from deepresearch.formats.jsonc_edit import plain_json
-from deepresearch.formats.keys import FindingList
+from deepresearch.formats.keys import FindingList, folded
 from deepresearch.formats.line_lists import line_entries
 from deepresearch.formats.new_entries import EntryKind, NewEntry, as_entry, known_key
 from deepresearch.formats.outline import OUTLINE_KEYS, read_items
@@ -22,6 +22,7 @@ from deepresearch.formats.yaml_file import pairs
 from deepresearch.formats.yaml_slips import compose_plan
 from deepresearch.model.plan import Item
 
+_KEYS_OF_A_PLAN = ("topic", "fields", "fieldcategories", "categories")
 _YAML_START = re.compile(
     r"^(\s*[\[{]\s*([\"{]|$)|(items|fields|field_categories|categories):\s*($|[\[#])|\s*- (\{|name:))",
     re.MULTILINE | re.IGNORECASE,
@@ -97,6 +98,7 @@ def _json_as_yaml(text: str) -> str:
 
 
 def _listed_items(root: Node, findings: FindingList) -> list[Item]:
-    keyed = [(OUTLINE_KEYS.meaning(pair.key), pair.value) for pair in pairs(root)]
-    is_plan = is_fields_file(root) or any(key in ("topic", "items") for key, _ in keyed)
-    return read_items([node for key, node in keyed if key == "items"] if is_plan else [root], findings)
+    """Return the items of an outline, or of a file that is only a list of them."""
+    nodes = [pair.value for pair in pairs(root) if OUTLINE_KEYS.meaning(pair.key) == "items"]
+    is_plan = nodes or any(folded(pair.key) in _KEYS_OF_A_PLAN for pair in pairs(root))
+    return read_items(nodes if is_plan else [root], findings)

@@ -10,7 +10,7 @@ from typing import Any, Literal
 from deepresearch.base.errors import UsageError
 from deepresearch.base.text import name_key, printable
 from deepresearch.formats.field_definition import FIELD_KEYS
-from deepresearch.formats.fields import given_values
+from deepresearch.formats.field_layouts import given_values
 from deepresearch.formats.keys import SWITCHES, KnownKeys, as_name, split_at_commas
 from deepresearch.formats.outline import ITEM_KEYS
 from deepresearch.model.plan import PRIMARY, Field, Item

@@ -22,7 +22,7 @@ from deepresearch.base.errors import FileError, Finding, UsageError
 from deepresearch.base.files import read_bytes, text_of_file
 from deepresearch.base.number_formats import shown
 from deepresearch.base.text import listed, name_key, printable, unix_lines
-from deepresearch.formats.fields import MAX_FIELDS
+from deepresearch.formats.field_layouts import MAX_FIELDS
 from deepresearch.formats.markdown import is_table_rule, table_cells
 from deepresearch.formats.new_entries import EntryKind, known_key
 from deepresearch.formats.outline import MAX_ITEMS
