@@ -104,6 +104,17 @@ def test_slides_are_read_with_their_charts_and_notes():
     assert "⟦hidden: Old prices⟧" in text
 
 
+def test_a_slide_keeps_its_grouped_and_struck_text_and_leaves_out_its_connectors():
+    deck = Presentation()
+    shapes = deck.slides.add_slide(deck.slide_layouts[6]).shapes
+    shapes.add_textbox(0, 50, 9, 9).text_frame.text = "Now $29"
+    old = shapes.add_group_shape().shapes.add_textbox(0, 10, 9, 9).text_frame.paragraphs[0].add_run()
+    old.text = "$49"
+    old.font._element.set("strike", "sngStrike")
+    shapes.add_connector(1, 0, 0, 5, 5)
+    assert text_of(saved(deck)) == "## Slide 1\n\n~~$49~~\n\nNow $29"
+
+
 def test_a_single_file_save_is_read_with_its_styles_and_frames():
     for padding in range(60, 76):  # So that a line break falls inside the price.
         html = f'<link rel=stylesheet href="{URL}.css"><p>{"x" * padding} $250 <b class=o>€300</b></p>'

@@ -165,7 +165,7 @@ def test_the_systems_proxy_is_used_unless_a_variable_or_an_exception_says_otherw
 
 def route(url, settings):
     """Ask the guard alone, which connects to nothing."""
-    return Guard(settings).route(httpx.URL(url), time.monotonic() + 60)
+    return Guard(settings).check(httpx.URL(url), time.monotonic() + 60)
 
 
 def test_a_fake_address_is_refused_with_its_cause_until_the_users_config_allows_it(

@@ -36,18 +36,6 @@ def urls(reply):
     return [hit["url"] for hit in reply["results"]]
 
 
-@pytest.fixture
-def serve(new_site, monkeypatch):
-    def serve(name, reply, key=""):
-        server = new_site(allowed=False)
-        server.fallback = reply
-        monkeypatch.setenv(f"DEEPRESEARCH_{name.upper()}_URL", server.url(""))
-        monkeypatch.setenv(f"{name.upper()}_API_KEY", key)
-        return server
-
-    return serve
-
-
 def test_providers_that_are_set_up_are_asked_at_once_and_merged_by_rank(cli, serve):
     both = threading.Barrier(2, timeout=15)
 

@@ -15,17 +15,6 @@ from support.site import Reply
 FEED = '<feed xmlns="http://www.w3.org/2005/Atom"></feed>'
 
 
-@pytest.fixture
-def serve(new_site, monkeypatch):
-    def serve(name, reply):
-        server = new_site(allowed=False)
-        server.fallback = reply
-        monkeypatch.setenv(f"DEEPRESEARCH_{name.upper()}_URL", server.url(""))
-        return server
-
-    return serve
-
-
 def one_a_second(good, refusal):
     """Answer one request in each second of the clock."""
     used, lock = set(), threading.Lock()

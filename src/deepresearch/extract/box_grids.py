@@ -9,7 +9,7 @@ from itertools import pairwise
 MIN_ROWS = 3
 MAX_CELL_LETTERS = 200
 MAX_USUAL_LETTERS = 45  # Cards that stand in a grid say more than a table's cells do.
-SLACK_PIXELS = 3
+TOLERANCE_PIXELS = 3
 _NOT_GRIDS = {
     "html",
     "body",
@@ -133,7 +133,8 @@ def find_grid(box: Box) -> BoxGrid | None:
 def _is_beside(box: Box, line: list[Box]) -> bool:
     # An empty cell may have no height.
     return (
-        box.top < max(other.bottom for other in line) - SLACK_PIXELS or box.top - line[0].top <= SLACK_PIXELS
+        box.top < max(other.bottom for other in line) - TOLERANCE_PIXELS
+        or box.top - line[0].top <= TOLERANCE_PIXELS
     )
 
 
@@ -145,7 +146,7 @@ def _across(boxes: list[Box]) -> list[list[Box]]:
     are_names = sum(label.has_figure for label in labels) * 4 < len(labels)
     if len(labels) >= MIN_ROWS and are_names and all(len(box.parts) == len(labels) for box in boxes):
         lines = [list(line) for line in zip(*(box.parts for box in boxes), strict=True)]
-        is_level = all(abs(cell.top - line[0].top) <= SLACK_PIXELS for line in lines for cell in line)
+        is_level = all(abs(cell.top - line[0].top) <= TOLERANCE_PIXELS for line in lines for cell in line)
         if is_level and all(cell.is_block for line in lines for cell in line):
             return lines
     return [boxes]

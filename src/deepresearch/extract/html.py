@@ -121,7 +121,7 @@ def _title_date_and_main_text(root: HtmlElement, url: str) -> tuple[str, str, st
     title = published = main_text = ""
     # Odd markup can trip it, and the page's text doesn't depend on it.
     with suppress(RecursionError, ValueError, TypeError, AttributeError, LookupError, OverflowError):
-        metadata = extract_metadata(_front_matter(root), url, extensive=False)
+        metadata = extract_metadata(_metadata_elements(root), url, extensive=False)
         title, published = unescape(metadata.title or ""), metadata.date or ""
         if root.xpath("count(//*)") <= _MAX_ELEMENTS_FOR_MAIN:
             etree.strip_attributes(root, "colspan", "rowspan")  # It would fill them in, without a limit.
@@ -131,7 +131,7 @@ def _title_date_and_main_text(root: HtmlElement, url: str) -> tuple[str, str, st
     return title, published, main_text
 
 
-def _front_matter(root: HtmlElement) -> HtmlElement:
+def _metadata_elements(root: HtmlElement) -> HtmlElement:
     """Return a page of just the elements that state a title or a date, which is far cheaper to search."""
     page = root.makeelement("html")
     head, body = etree.SubElement(page, "head"), etree.SubElement(page, "body")

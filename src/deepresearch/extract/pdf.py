@@ -171,6 +171,8 @@ def _written(lines: list[list[TextRun]]) -> list[str]:
 
 
 class _CharacterReader:
+    """Cuts a page's lines into cells by where their characters stand. Alone, it gives version 1's text."""
+
     def __init__(self, page: PdfTextPage) -> None:
         self.page, self.rectangle = page.raw, raw.FS_RECTF()
         self.text: str = page.get_text_range()

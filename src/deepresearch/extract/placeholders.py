@@ -34,7 +34,7 @@ def mark_placeholders(root: HtmlElement, scripts: list[str]) -> bool:
     for element in root.xpath("body/descendant::*[not(*)][string-length(normalize-space()) < 80]"):
         text = (element.text or "").strip()
         if text:
-            is_waiting = is_waiting or (_is_stand_in(element, text) and _is_content(element))
+            is_waiting = is_waiting or (_is_temporary_text(element, text) and _is_content(element))
         elif what := _awaited(element, scripts, has_price):
             marks[element] = what
     marks = {element: what for element, what in marks.items() if _is_content(element)}
@@ -45,7 +45,7 @@ def mark_placeholders(root: HtmlElement, scripts: list[str]) -> bool:
     return is_waiting or bool(marks)
 
 
-def _is_stand_in(element: HtmlElement, text: str) -> bool:
+def _is_temporary_text(element: HtmlElement, text: str) -> bool:
     if "{{" in text:
         return any(_WANTED.intersection(name_words(name)) for name in _TEMPLATE.findall(text))
     return bool(_LOADING.fullmatch(text)) and (

@@ -97,15 +97,15 @@ def rendered_html(document: Box) -> str:
     return f"<!doctype html>{html}<style>{rules}</style>"
 
 
-def _children(box: Box, judge: bool) -> str:
-    """`judge` is off inside what is already hidden, and where having no box says nothing."""
+def _children(box: Box, marks_hidden: bool) -> str:
+    """`marks_hidden` is off inside what is already hidden, and where having no box says nothing."""
     if box.tag == "details" and "open" not in box.attributes:
-        judge = False
-    return "".join(_html(child, judge and box.tag not in _OPAQUE) for child in box.children)
+        marks_hidden = False
+    return "".join(_html(child, marks_hidden and box.tag not in _OPAQUE) for child in box.children)
 
 
-def _html(box: Box, judge: bool) -> str:
-    is_hidden = judge and not box.is_shown and box.tag not in _OPAQUE - {"svg", "select"}
+def _html(box: Box, marks_hidden: bool) -> str:
+    is_hidden = marks_hidden and not box.is_shown and box.tag not in _OPAQUE - {"svg", "select"}
     if box.tag in _DROPPED:
         return ""
     if box.tag.startswith("::"):
@@ -118,7 +118,7 @@ def _html(box: Box, judge: bool) -> str:
     if box.tag == "script":
         return f"<script{_attributes(box.attributes)}>{_script_text(box)}</script>"
     attributes = dict(box.attributes)
-    if judge:
+    if marks_hidden:
         attributes.pop("hidden", None)
         attributes |= {"hidden": ""} if is_hidden and box.tag not in ("br", "wbr", "source") else {}
         if box.is_shown and re.search("hid|none", attributes.get("class", "") + attributes.get("style", "")):
@@ -133,10 +133,10 @@ def _html(box: Box, judge: bool) -> str:
     if tag in _VOID:
         return f"<{tag}{_attributes(attributes)}>"
     if body := _frame_body(box):
-        return f"<div>{_children(body, judge)}</div>"
-    judge = judge and not is_hidden
-    content = _grid_html(box) if judge else ""
-    content = _decorated(box, content or _children(box, judge)) + picture
+        return f"<div>{_children(body, marks_hidden)}</div>"
+    marks_hidden = marks_hidden and not is_hidden
+    content = _grid_html(box) if marks_hidden else ""
+    content = _decorated(box, content or _children(box, marks_hidden)) + picture
     return f"<{tag}{_attributes(attributes)}>{content}</{tag}>"
 
 

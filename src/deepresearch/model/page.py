@@ -49,7 +49,7 @@ class Page(Struct, frozen=True, kw_only=True, omit_defaults=True):
     links: tuple[Link, ...] = ()
     main: tuple[tuple[int, int], ...] = ()  # Half-open ranges of lines that are content and not menus.
     extraction: int = 1  # The version of the extraction that made `text`.
-    # Signs of content that only a browser would show: "shell", "counter", "frame" or "icon".
+    # Signs of content that only a browser would show: shell, counter, frame, icon, placeholder or style.
     missing: tuple[str, ...] = ()
     earlier_text: str = ""  # What version 1 makes of the same bytes, where that was asked for.
 

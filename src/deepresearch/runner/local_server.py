@@ -173,9 +173,9 @@ def _proxy(url: httpx.URL, settings: Settings) -> str:
     if not url.host or not proxy_for(url, settings):
         return ""
     url = url.copy_with(userinfo=b"")
-    route = Guard(settings, service=str(url)).route(url, time.monotonic() + CONNECT_SECONDS)
-    is_remote = all(map(is_public, route.addresses)) or fake_addresses(route.addresses)
-    return route.proxy if is_remote else ""
+    destination = Guard(settings, service=str(url)).check(url, time.monotonic() + CONNECT_SECONDS)
+    is_remote = all(map(is_public, destination.addresses)) or fake_addresses(destination.addresses)
+    return destination.proxy if is_remote else ""
 
 
 def _hang_up(connection: socket.socket) -> None:

@@ -87,7 +87,7 @@ class Download:
         return min(rules.crawl_delay(ROBOT_NAME) or 0.0, 600.0)
 
     def _ask(self, url: httpx.URL, headers: Mapping[str, str]) -> HttpResponse:
-        route = self.guard.route(url, self.deadline)
+        destination = self.guard.check(url, self.deadline)
         usual = 0.0 if self.guard.allows(url.host, port_of(url)) else INTERVAL_SECONDS
         interval = max(usual, self.check_robots(url))
         # A redirect within a host is part of the same turn.
@@ -96,7 +96,7 @@ class Download:
             self._wait(url, interval)
         while True:
             try:
-                response = self._send(url, route, headers, self.deadline)
+                response = self._send(url, destination, headers, self.deadline)
                 self.sent = True
                 if response.status not in _TEMPORARY_ERRORS or not self.may_retry:
                     return response
@@ -124,7 +124,7 @@ class Download:
         time.sleep(pause)
 
     def _send(
-        self, url: httpx.URL, route: Destination, headers: Mapping[str, str], deadline: float
+        self, url: httpx.URL, destination: Destination, headers: Mapping[str, str], deadline: float
     ) -> HttpResponse:
         usual = {
             "User-Agent": user_agent(self.settings),
@@ -132,7 +132,7 @@ class Download:
             "Accept-Encoding": "gzip, deflate",
         }
         request = httpx.Request("GET", url, headers={**usual, **headers}, cookies=self.cookies)
-        response = send(request, route, deadline, self.max_bytes)
+        response = send(request, destination, deadline, self.max_bytes)
         cookies = [("set-cookie", line) for line in response.headers.get_list("set-cookie") if line.isascii()]
         self.cookies.extract_cookies(httpx.Response(response.status, headers=cookies, request=request))
         pause = retry_after(response.headers.get("retry-after", "")) if response.status >= 400 else None
@@ -161,7 +161,7 @@ class Download:
         deadline = time.monotonic() + (self.deadline - time.monotonic()) / 3
         try:
             for _ in range(MAX_REDIRECTS):
-                response = self._send(url, self.guard.route(url, deadline), {}, deadline)
+                response = self._send(url, self.guard.check(url, deadline), {}, deadline)
                 if response.status in _TEMPORARY_ERRORS or response.status >= 500:
                     return None
                 if not response.location:

@@ -58,8 +58,8 @@ class Guard:
             return True
         return is_listed(host, port, self.settings.names("allow_hosts"))
 
-    def route(self, url: httpx.URL, deadline: float) -> Destination:
-        """Check a URL. `deadline`, on the monotonic clock, bounds the lookup of its name."""
+    def check(self, url: httpx.URL, deadline: float) -> Destination:
+        """Return where a URL leads, or refuse it. `deadline`, on the monotonic clock, bounds the lookup."""
         host, port = url.raw_host.decode(), port_of(url)
         allowed = self.allows(host, port)
         literal = literal_address(host)

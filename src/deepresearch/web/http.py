@@ -46,7 +46,7 @@ class HttpResponse:
         return str(self.headers.get("location", "")) if self.status in (301, 302, 303, 307, 308) else ""
 
 
-def send(request: httpx.Request, route: Destination, deadline: float, max_bytes: int) -> HttpResponse:
+def send(request: httpx.Request, destination: Destination, deadline: float, max_bytes: int) -> HttpResponse:
     """Send a request. `deadline` is on the monotonic clock, and `max_bytes` also limits the unpacked body."""
     host = request.url.host
     late = RequestFailed(
@@ -54,10 +54,10 @@ def send(request: httpx.Request, route: Destination, deadline: float, max_bytes:
         f"{host} did not send the page in time. Try later, or raise {variable('fetch_seconds')}.",
     )
     # A transport for each request. A shared one would pool by address, mixing the names on it.
-    transport = new_transport(request.url, route.proxy)
+    transport = new_transport(request.url, destination.proxy)
     try:
         with _cut_off_at(deadline) as trace, transport:
-            with closing(_connect(transport, request, route, deadline, trace)) as response:
+            with closing(_connect(transport, request, destination, deadline, trace)) as response:
                 body = b"" if response.has_redirect_location else _read(response, host, max_bytes)
             # A body with no stated length seems to end well when the deadline cuts it.
             if time.monotonic() >= deadline:
@@ -66,7 +66,7 @@ def send(request: httpx.Request, route: Destination, deadline: float, max_bytes:
     except (httpx.TransportError, OSError, H2Error, ValueError) as error:
         if isinstance(error, httpx.TimeoutException) or time.monotonic() >= deadline:
             raise late from None
-        raise _failure(error, f"{host} through your proxy" if route.proxy else host) from None
+        raise _failure(error, f"{host} through your proxy" if destination.proxy else host) from None
     body = _decompress(body, response.headers.get("content-encoding", ""), host, max_bytes)
     return HttpResponse(request.url, response.status_code, response.headers, body)
 
@@ -99,14 +99,14 @@ def probe_network(settings: Settings) -> Finding:
     """
     try:
         url = web_url(settings.service_url("github", "https://api.github.com"))
-        route = Guard(settings, service=str(url)).route(url, time.monotonic() + CONNECT_SECONDS)
-        check_fake_addresses(url.host, fake_addresses(route.addresses), settings)
-        new_transport(url, route.proxy).close()
+        destination = Guard(settings, service=str(url)).check(url, time.monotonic() + CONNECT_SECONDS)
+        check_fake_addresses(url.host, fake_addresses(destination.addresses), settings)
+        new_transport(url, destination.proxy).close()
     except RequestFailed as error:
         # Without the internet, a run on the user's own network still works.
         severity: Final = "warning" if error.code in ("dns_failed", "timeout") else "error"
         return Finding(severity, error.code, "fetch/network", None, f"Fetches will fail. {error.message}")
-    way = "through your proxy" if route.proxy else "with no proxy"
+    way = "through your proxy" if destination.proxy else "with no proxy"
     return Finding("info", "network", "fetch/network", None, f"Public pages are fetched {way}.")
 
 
@@ -148,7 +148,11 @@ def reworded(failure: RequestFailed, message: str) -> RequestFailed:
 
 
 def _connect(
-    transport: httpx.HTTPTransport, request: httpx.Request, route: Destination, deadline: float, trace: object
+    transport: httpx.HTTPTransport,
+    request: httpx.Request,
+    destination: Destination,
+    deadline: float,
+    trace: object,
 ) -> httpx.Response:
     def attempt(url: httpx.URL, **extensions: str) -> httpx.Response:
         left = deadline - time.monotonic()
@@ -162,11 +166,11 @@ def _connect(
             )
         )
 
-    if route.proxy:
+    if destination.proxy:
         return attempt(request.url)
     # The name stays in the Host header and in TLS, and is never looked up a second time.
     name = request.url.raw_host.decode().rstrip(".")
-    *first, last = (request.url.copy_with(host=str(address)) for address in route.addresses)
+    *first, last = (request.url.copy_with(host=str(address)) for address in destination.addresses)
     for url in first:
         with suppress(httpx.ConnectError, httpx.ConnectTimeout):
             return attempt(url, sni_hostname=name)

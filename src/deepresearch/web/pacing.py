@@ -47,9 +47,9 @@ class NoTurn(RequestFailed):
         self.host_asked = host_asked
 
 
-def wait_turn(host: str, interval_seconds: float, settings: Settings, patience: float = 60.0) -> None:
-    """Sleep until this caller's turn, or raise NoTurn if that is over `patience` seconds off."""
-    give_up = time.time() + patience
+def wait_turn(host: str, interval_seconds: float, settings: Settings, max_wait: float = 60.0) -> None:
+    """Sleep until this caller's turn, or raise NoTurn if that is over `max_wait` seconds off."""
+    give_up = time.time() + max_wait
 
     def reserve_turn(pace: _Pace) -> float:
         now = time.time()
@@ -57,7 +57,7 @@ def wait_turn(host: str, interval_seconds: float, settings: Settings, patience: 
         if turn > max(now, give_up):
             if pace.paused_until > max(now, give_up):
                 raise NoTurn(host, pace.paused_until - now, host_asked=True)
-            # The queue has room again as soon as its end is within the caller's patience.
+            # The queue has room again as soon as its end is within `max_wait`.
             raise NoTurn(host, turn - max(now, give_up), host_asked=False)
         pace.next_turn = turn + max(interval_seconds, SLOW_INTERVAL if turn < pace.slow_until else 0)
         return turn - now

@@ -357,9 +357,9 @@ def _given(values: Params | None) -> dict[str, str]:
 def _send(request: httpx.Request, seconds: float, settings: Settings) -> ServiceReply:
     """Send a request, and follow its redirects only where its key stays with the same server."""
     deadline, url = time.monotonic() + seconds, request.url
-    route = Guard(settings, service=str(url)).route(url, deadline)
+    destination = Guard(settings, service=str(url)).check(url, deadline)
     for _ in range(MAX_REDIRECTS + 1):
-        response = send(request, route, deadline, MAX_BYTES)
+        response = send(request, destination, deadline, MAX_BYTES)
         target = web_url(response.location, request.url) if response.location else None
         if target is None or (target.scheme, target.netloc) != (url.scheme, url.netloc):
             break

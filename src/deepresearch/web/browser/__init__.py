@@ -95,7 +95,7 @@ def read_with_browser(url: URL, guard: Guard) -> Page:
             document = tab.snapshot()
     # A script may have moved on to another page, which must pass the same checks and be cited as itself.
     final, download = web_url(tab.address or str(url)), Download(guard)
-    guard.route(final, download.deadline)
+    guard.check(final, download.deadline)
     download.check_robots(final)
     if tab.status and (failure := status_failure(tab.status, final.host)):
         raise failure

@@ -51,10 +51,10 @@ class _Connection(StreamRequestHandler):
             method, target, _ = self.rfile.readline(65536).decode("ascii").split()
             headers = self._headers()
             url = web_url(f"https://{target}" if method == "CONNECT" else target)
-            route = self.server.guard.route(url, time.monotonic() + CONNECT_SECONDS)
-            with _connect(url, route) as upstream:
-                if route.proxy:
-                    upstream.sendall(_head(method, target, headers + _proxy_login(URL(route.proxy))))
+            destination = self.server.guard.check(url, time.monotonic() + CONNECT_SECONDS)
+            with _connect(url, destination) as upstream:
+                if destination.proxy:
+                    upstream.sendall(_head(method, target, headers + _proxy_login(URL(destination.proxy))))
                 elif method == "CONNECT":
                     self.request.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
                 else:
@@ -87,16 +87,16 @@ def _head(method: str, target: str, headers: bytes) -> bytes:
     return f"{method} {target} HTTP/1.1\r\n".encode() + headers + closing + b"\r\n"
 
 
-def _connect(url: URL, route: Destination) -> socket.socket:
-    if route.proxy:
-        proxy = URL(route.proxy)
+def _connect(url: URL, destination: Destination) -> socket.socket:
+    if destination.proxy:
+        proxy = URL(destination.proxy)
         if proxy.scheme != "http":
             raise OSError("only an http proxy can be passed through")
         return socket.create_connection((proxy.host, port_of(proxy)), CONNECT_SECONDS)
-    for address in route.addresses[:-1]:
+    for address in destination.addresses[:-1]:
         with suppress(OSError):
             return socket.create_connection((str(address), port_of(url)), CONNECT_SECONDS)
-    return socket.create_connection((str(route.addresses[-1]), port_of(url)), CONNECT_SECONDS)
+    return socket.create_connection((str(destination.addresses[-1]), port_of(url)), CONNECT_SECONDS)
 
 
 def _proxy_login(proxy: URL) -> bytes:
