@@ -18,6 +18,7 @@ from deepresearch.report.write import write_report
 from deepresearch.runner.launch import NoHost
 from deepresearch.runs.progress import run_progress
 from deepresearch.runs.run import Run
+from deepresearch.tickets.estimate import estimate
 from deepresearch.web.fetch import fetch_facts
 
 PLAN = REPO / "examples/plans/http-clients"
@@ -34,8 +35,9 @@ def main(arguments):
             return rehearse(reason)
         shutil.copytree(PLAN, folder, dirs_exist_ok=True)
     run = Run(folder)
-    host = find_host(run, arguments, settings)
-    if not isinstance(host, NoHost) and not may_spend(run, host):
+    options = read_options(arguments)
+    host = host_for_plan(run, options.host, options.model, options.url, options.context, settings)
+    if not isinstance(host, NoHost) and not may_spend(run, host, options.depth, settings):
         host = NoHost("Run this again, and answer y.")
     if isinstance(host, NoHost):
         say_what_an_agent_would_add(run, host.reason)
@@ -77,20 +79,21 @@ def rehearse(reason):
     return status
 
 
-def find_host(run, arguments, settings):
-    """Return the host that `run` would use."""
+def read_options(arguments):
+    """Return the options of `run` that decide which host it uses, and what that may spend."""
     parser = argparse.ArgumentParser(allow_abbrev=False, add_help=False)
-    for flag, kind in (("--host", str), ("--model", str), ("--url", str), ("--context", int)):
-        parser.add_argument(flag, type=kind)
-    options, _ = parser.parse_known_args(arguments)
-    return host_for_plan(run, options.host, options.model, options.url, options.context, settings)
+    for flag in ("--host", "--model", "--url", "--depth"):
+        parser.add_argument(flag)
+    parser.add_argument("--context", type=int)
+    return parser.parse_known_args(arguments)[0]
 
 
-def may_spend(run, host):
+def may_spend(run, host, depth, settings):
     items = [progress for progress in run_progress(run) if progress.open_fields]
     if not items or not (sys.stdin.isatty() and sys.stdout.isatty()):
         return True
     print(f"Found {host.title}. It would start {counted(len(items), 'agent')}, which spend its tokens.")
+    print(estimate(run, depth, settings).text.splitlines()[0])
     print("Without them, only the columns that need no model are filled.")
     try:
         return input("Start the agents? [y/N] ").strip().lower() in ("y", "yes")

@@ -120,6 +120,7 @@ def test_in_a_terminal_it_asks_before_it_spends(libraries, model, answer, shown)
             output = b""
             while b"[y/N]" not in output:
                 output += terminal.read(1000)
+            assert b"Estimate for what is left" in output
             assert not list(Path("research/http-clients").glob("ledger/*"))
             terminal.write(f"{answer}\n".encode())
             while b"behind each cell" not in output:

@@ -71,6 +71,7 @@ def test_a_new_plan_researches_with_the_middle_model_only_where_it_exists(cli, m
     cli.json("add", "field", "price")
     for command in ("next", "discover"):
         assert [entry["model"] for entry in cli.json(command)["launch"]] == [model]
+    assert ("research: sonnet" in cli("plan").out) == bool(model)
 
 
 @pytest.mark.parametrize("models", [{"research": "--help"}, {"reserch": "small"}, {"lead": "x"}, "small"])
@@ -143,3 +144,12 @@ def test_a_cell_that_review_passes_over_is_named(cli, site, url, command):
     site.route("/pricing", Reply("Gone", 410))
     cli("refresh")
     assert cli(*command).err.count("Not reviewed, since their sources disagree or are gone") == 1
+
+
+def test_a_reviewer_that_went_quiet_is_named(cli, url, monkeypatch):
+    write_run(execution={"review": True})
+    answer_everything(cli, url)
+    cli.json("next", "--session")
+    assert "Reviewers: 1 working, 0 quiet." in cli("status").out
+    travel(monkeypatch, hours=1)
+    assert cli.json("next", "--session")["progress"].endswith("Gone quiet: 1 reviewer.")

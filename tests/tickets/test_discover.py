@@ -213,9 +213,9 @@ def test_a_module_is_tried_with_the_first_runs_settings_and_screening_leaves_not
     execution = {"screen": True, "search": "host", "batch_size": 2, "fetches": 0, "time_range": "2025"}
     criteria = {"must": ["price <= 20 USD per month"]}
     first = write_run(purpose="To buy one", criteria=criteria, execution=execution)
-    second = Run(Path(cli.json("compare", "demo", "--with", "pricing")["folder"]))
+    second = Run(Path(cli.json("compare", "demo", "--with", "general-web")["folder"]))
     assert second.outline.execution == replace(
-        first.outline.execution, modules=("pricing",), recall=False, review=False
+        first.outline.execution, modules=("general-web",), recall=False, review=False
     )
     assert (second.outline.criteria, second.outline.purpose) == (first.outline.criteria, "To buy one")
     url = site.page("/pricing", PRICING)

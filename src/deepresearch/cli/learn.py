@@ -10,7 +10,7 @@ import typer
 from deepresearch.base.errors import FileError, Finding, UsageError
 from deepresearch.base.settings import load_settings
 from deepresearch.base.text import counted, one_line
-from deepresearch.cli.options import AsJson, Root, RunOption, runs_in
+from deepresearch.cli.options import AsJson, Root, RunOption, require_root, runs_in
 from deepresearch.cli.output import show, warn, warn_of
 from deepresearch.runs.run import (
     INDEX,
@@ -156,8 +156,7 @@ def harvest_sources(
 
     if bool(promote) != bool(module):
         raise UsageError("usage", "--promote SOURCE and --module NAME go together. Give both.")
-    if root and not root.is_dir():
-        raise UsageError("no_root", f"{root} is not a folder. Give the folder that has the runs.")
+    require_root(root)
     settings = load_settings()
     if not root:
         root = find_root(settings)

@@ -132,8 +132,12 @@ def _run_option(description: str) -> Any:
     return option
 
 
+def require_root(root: Path | None) -> None:
+    if root and not root.is_dir():
+        raise UsageError("no_root", f"There is no folder {root}. Give the folder that has the runs.")
+
+
 def runs_in(root: Path | None, settings: Settings) -> list[Run]:
     """Return the runs under `--root`, or without it those of the project."""
-    if root and not root.is_dir():
-        raise UsageError("no_root", f"There is no folder {root}. Check the path.")
+    require_root(root)
     return runs_under(root) if root else project_runs(settings)

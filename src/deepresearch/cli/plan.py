@@ -12,7 +12,7 @@ from deepresearch.base.settings import load_settings
 from deepresearch.base.text import one_line
 from deepresearch.cli.options import AsJson, Root, RunArgument, runs_in
 from deepresearch.cli.output import error_data, show, show_warning, warn_of
-from deepresearch.model.plan import Field, Item, Limits, limits_for
+from deepresearch.model.plan import Field, Item, Limits, limits_for, model_on
 from deepresearch.runs.run import Run, find_run
 from deepresearch.runs.size import plan_size, planned_columns
 
@@ -58,13 +58,15 @@ def plan(
 
     Example: deepresearch plan vector-databases
     """
+    from deepresearch.hosts.table import host_around
     from deepresearch.tickets.estimate import estimate
 
     settings = load_settings()
     run = find_run(run_name, settings)
     limits = limits_for(run.outline.execution, depth)
     cost, advice = estimate(run, depth, settings), _advice(run)
-    text = "\n".join([_plan_text(run, limits), *([cost.text] if plan_size(run).cells else []), *advice])
+    overview = _plan_text(run, limits, host_around(settings.environ))
+    text = "\n".join([overview, *([cost.text] if plan_size(run).cells else []), *advice])
     show({**plan_data(run, limits), "estimate": cost, "advice": advice}, text, as_json)
     _warn_about_plan(run, limits)
 
@@ -100,7 +102,7 @@ def plan_data(run: Run, limits: Limits) -> dict[str, object]:
     }
 
 
-def _plan_text(run: Run, limits: Limits) -> str:
+def _plan_text(run: Run, limits: Limits, host: str) -> str:
     outline, execution = run.outline, run.outline.execution
     lines = [f"{outline.topic} ({run.name})"]
     if outline.purpose.strip():
@@ -117,7 +119,8 @@ def _plan_text(run: Run, limits: Limits) -> str:
         lines.append(_entry_line(f"{field.name} ({_field_rules(field)})", field.description))
     if criteria := [(kind, text) for kind, texts in _criteria(run).items() for text in texts]:
         lines += ["", "Criteria", *(_entry_line(f"{kind}:", text) for kind, text in criteria)]
-    models = ", ".join(f"{role}: {model}" for role, model in vars(execution.models).items() if model)
+    roles = vars(execution.models).items()
+    models = ", ".join(f"{role}: {model}" for role, model in roles if model_on(host, model))
     screening = "must-haves come first, and an item that fails one gets no more work"
     if execution.find:
         screening += f"; it stops once {execution.find} have passed"

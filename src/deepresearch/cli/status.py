@@ -148,6 +148,10 @@ def _remarks(run: Run, status: RunStatus) -> str:
         remarks.append(
             f"Discovery ({discovery.goal}): {discovery.budget}; {discovery.last_action}, {idle} ago."
         )
+    if any(status.reviewers.values()):
+        remarks.append(
+            f"Reviewers: {status.reviewers['working']} working, {status.reviewers['quiet']} quiet."
+        )
     if status.to_recheck:
         cells, command = counted(status.to_recheck, "cell"), run.command("run")
         remarks.append(f"{cells} doubted, since a page gained text: `{command}` has an agent read that.")

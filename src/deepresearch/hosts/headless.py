@@ -35,6 +35,7 @@ class ProgramHost:
             command = [self.path, *self.host.prepare(launch, folder, environ)]
             if model := self.model or model_on(self.name, launch.ticket.model or ""):
                 command += ["--model", model]
+                launch.model = model  # Some hosts never say which model they used.
             with prompt.open("rb") as stdin, errors.open("wb") as stderr:
                 process = start_program(
                     command, folder, environ, stdin=stdin, stdout=subprocess.PIPE, stderr=stderr

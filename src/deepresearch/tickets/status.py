@@ -14,7 +14,7 @@ from deepresearch.model.plan import Limits
 from deepresearch.report.screening import HELD_STATES, Screen
 from deepresearch.runs import ledger
 from deepresearch.runs.ledger import Attempt, AttemptKind, owners, read_attempts
-from deepresearch.runs.progress import ItemProgress, failure_cause, is_claimed, run_progress
+from deepresearch.runs.progress import ItemProgress, failure_cause, is_claimed, is_quiet, run_progress
 from deepresearch.runs.run import Run
 from deepresearch.runs.size import planned_fields
 from deepresearch.tickets.attach import WalledPage, walled_pages
@@ -82,6 +82,7 @@ class RunStatus:
     reported_searches: int
     usage: Spending | None
     discovery: Discovery | None
+    reviewers: dict[str, int]  # How many are working, and how many have gone quiet.
     walled: list[WalledPage]  # Waiting for a person to save and attach them.
     screening: str  # How many items have passed and failed, in a plan that screens.
 
@@ -98,8 +99,11 @@ class RunStatus:
         """Return the run in a few sentences, for a session to pass on."""
         done = f"{self.done_text}, with {' and '.join(self.requests_made)}."
         unfinished = ("quiet", "working") if agents_have_stopped else ("quiet",)
-        silent = listed(item.name for item in self.items if item.state in unfinished)
-        return " ".join(filter(None, [done, self.screening, silent and f"Gone quiet: {silent}."]))
+        silent = [item.name for item in self.items if item.state in unfinished]
+        if reviewers := sum(self.reviewers[state] for state in unfinished):
+            silent.append(counted(reviewers, "reviewer"))
+        quiet = f"Gone quiet: {listed(silent)}." if silent else ""
+        return " ".join(filter(None, [done, self.screening, quiet]))
 
 
 def run_status(run: Run) -> RunStatus:
@@ -130,6 +134,7 @@ def run_status(run: Run) -> RunStatus:
         reported_searches=reported,
         usage=_spending(attempts),
         discovery=discovery,
+        reviewers=_reviewers(attempts),
         walled=walled_pages([progress for progress in all_progress if not screen.why_held(progress)]),
         screening=screen.tally(run, all_progress),
     )
@@ -187,6 +192,17 @@ def _discovery(attempts: list[Attempt]) -> Discovery | None:
                 idle_seconds=idle,
             )
     return None
+
+
+def _reviewers(attempts: list[Attempt]) -> dict[str, int]:
+    """Count the review tickets that are out and still owe a verdict."""
+    states = {"working": 0, "quiet": 0}
+    for attempt in attempts:
+        if attempt.budget.kind == AttemptKind.REVIEW and is_claimed(attempt):
+            judged = {name for event in attempt.of(ledger.Recorded) for name in event.names}
+            if len(judged) < len(attempt.budget.fields):
+                states["quiet" if is_quiet(attempt) else "working"] += 1
+    return states
 
 
 def _latest_skips(attempts: list[Attempt]) -> list[ledger.Skip]:
