@@ -94,6 +94,23 @@ def test_added_text_is_reported_and_touches_only_the_cells_that_it_bears_on(
         assert added[0] in brief and "Quieter logs" not in brief
 
 
+def test_a_release_is_newer_than_its_own_candidate(cli, site):
+    write_run(fields=FIELDS[3:4])
+    agent = Agent.next(cli)
+    agent.call("fetch", url := site.page("/", html := PAGE.replace("2.3.0", "2.4.0-rc1")))
+    agent.record(latest_version=cell("2.4.0-rc1", url, "2.4.0-rc1"))
+    site.page("/", html.replace(*RELEASE))
+    assert touched(cli.json("refresh")) == {"doubted": ["latest_version"]}
+
+
+@pytest.mark.parametrize("price", ["CHF {}", "{} zł", "₩{}"])
+def test_a_new_price_is_no_counter_in_any_currency(price):
+    old, new = (f"Pro costs {price.format(figure)} a month." for figure in (20, 25))
+    assert [line.text for line in added_lines(line_digests(old), Page(url="", fetched_at="", text=new))] == [
+        new
+    ]
+
+
 def test_menus_dates_and_counters_are_not_added_text(cli, table):
     table(
         ("Docs</a>", 'Docs</a> <a href="/price">Price</a> <a href="/sso">SSO</a>'),

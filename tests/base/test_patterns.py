@@ -1,6 +1,7 @@
 """The prices, versions and stems that several layers share."""
 
 import random
+from itertools import pairwise
 
 import pytest
 
@@ -21,7 +22,7 @@ def test_other_figures_are_no_price(text):
 
 def test_versions_are_ordered_by_their_numbers_and_then_their_stages():
     ordered = "3.9 3.10-SNAPSHOT 3.10.0a1 3.10-b2 3.10-beta.10 v3.10rc1 3.10 3.10.post1 3.10.1 10".split()  # noqa: SIM905
-    assert sorted(ordered[::-1], key=version_key) == ordered
+    assert all(version_key(older) < version_key(newer) for older, newer in pairwise(ordered))
     assert version_key("v3.10") == version_key("3.10.0") == version_key("3.10 a week ago")
     assert version_key("latest") is None
 
