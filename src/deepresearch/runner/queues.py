@@ -11,7 +11,6 @@ from deepresearch.model.plan import FIELDS, OUTLINE
 from deepresearch.report.screening import Screen
 from deepresearch.runner.launch import Launch
 from deepresearch.runner.leases import TicketLeases
-from deepresearch.runs.ledger import Recorded
 from deepresearch.runs.progress import MAX_FRUITLESS_CLAIMS, ItemProgress, item_progress, run_progress
 from deepresearch.runs.run import Run
 from deepresearch.tickets.documents import access_for
@@ -82,7 +81,7 @@ class ReviewQueue(TicketQueue):
         return super().take()
 
     def judge(self, launch: Launch, session: TicketSession) -> AgentOutcome:
-        judged = {name for event in session.attempt().of(Recorded) for name in event.names}
+        judged = session.attempt().recorded
         self.has_more |= len(judged) < len(launch.ticket.fields)
         return "progress" if judged else "failure"
 

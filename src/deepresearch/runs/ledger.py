@@ -225,6 +225,11 @@ class Attempt:
         return self.last(Budget) or Budget(FORMAT, AttemptKind.ITEM, NOTHING)
 
     @property
+    def recorded(self) -> list[str]:
+        """The names of the cells, verdicts or proposals that were accepted, each once."""
+        return list(dict.fromkeys(name for event in self.of(Recorded) for name in event.names))
+
+    @property
     def saw_documents(self) -> bool:
         """Whether the agent could read the user's documents, whose words it may have put into an address."""
         return any(budget.sees.has_documents for budget in self.of(Budget))

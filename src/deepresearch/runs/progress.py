@@ -65,7 +65,7 @@ class ItemProgress:
         """The cells that the latest attempt was given and has not recorded, open or up for a retry."""
         if not self.attempt:
             return []
-        done = {name for event in self.attempt.of(Recorded) for name in event.names}
+        done = set(self.attempt.recorded)
         # A ledger that has lost its budget line is taken to have been for the open cells.
         given = set(self.attempt.budget.fields or self.open_fields) - done
         cells = {field.name: self.result.cell(field.name) for field in self.fields if field.name in given}

@@ -198,10 +198,9 @@ def _reviewers(attempts: list[Attempt]) -> dict[str, int]:
     """Count the review tickets that are out and still owe a verdict."""
     states = {"working": 0, "quiet": 0}
     for attempt in attempts:
-        if attempt.budget.kind == AttemptKind.REVIEW and is_claimed(attempt):
-            judged = {name for event in attempt.of(ledger.Recorded) for name in event.names}
-            if len(judged) < len(attempt.budget.fields):
-                states["quiet" if is_quiet(attempt) else "working"] += 1
+        is_unfinished = is_claimed(attempt) and len(attempt.recorded) < len(attempt.budget.fields)
+        if attempt.budget.kind == AttemptKind.REVIEW and is_unfinished:
+            states["quiet" if is_quiet(attempt) else "working"] += 1
     return states
 
 

@@ -54,15 +54,15 @@ def discover_ticket(
     sees = _require_ready(run, options, settings)
     with run.lock(OWNER):
         names = _add_categories(run, categories)
-        share = names if kind is ENUMERATE else ()
-        earlier = [attempt for attempt in _claimed(run) if _overlaps(attempt, share)]
+        scope = names if kind is ENUMERATE else ()
+        earlier = [attempt for attempt in _claimed(run) if _overlaps(attempt, scope)]
         if not options.reclaim and not all(map(is_quiet, earlier)):
             raise Refused(
                 "ticket_out", "An agent still has this run's discover ticket. If it is gone, add --reclaim."
             )
         if kind is QUESTION and is_following_up(run):
-            share = tuple(item.id for item in run.items)
-        return _ticket(run, kind, share, earlier, options, sees, settings)
+            scope = tuple(item.id for item in run.items)
+        return _ticket(run, kind, scope, earlier, options, sees, settings)
 
 
 def category_tickets(
@@ -121,7 +121,7 @@ def _add_categories(run: Run, categories: Sequence[str]) -> tuple[str, ...]:
 def _ticket(
     run: Run,
     kind: TicketKind,
-    share: tuple[str, ...],
+    scope: tuple[str, ...],
     earlier: list[Attempt],
     options: TicketOptions,
     sees: Access,
@@ -130,17 +130,17 @@ def _ticket(
 ) -> Ticket:
     """Go on with the last of the `earlier` attempts if it had the same task, and close the others.
 
-    `share` is a sweep's categories, or the sub-questions whose findings are followed up.
+    `scope` is a sweep's categories, or the sub-questions whose findings are followed up.
     """
     execution = Execution(depth=depth or kind.depth or Execution.depth)
     limits = options.limits(execution)
     last = earlier[-1].budget if earlier else None
-    if last and last.goal == kind.goal and share in ((), last.fields):
+    if last and last.goal == kind.goal and scope in ((), last.fields):
         attempt = earlier.pop()
         if options.names_a_budget:
             set_limits(attempt, limits)
     else:
-        attempt = start_attempt(run, OWNER, kind.name, limits, share, goal=kind.goal, sees=sees)
+        attempt = start_attempt(run, OWNER, kind.name, limits, scope, goal=kind.goal, sees=sees)
     for abandoned in earlier:
         abandoned.add(Finish())
     token = new_ticket(run, OWNER, attempt, settings)
