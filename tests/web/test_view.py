@@ -5,7 +5,8 @@ import pytest
 
 from deepresearch.base.errors import UsageError
 from deepresearch.model.page import Link, Page
-from deepresearch.web.passages import best_passages, excerpt
+from deepresearch.web.excerpts import excerpt
+from deepresearch.web.passages import best_passages
 from deepresearch.web.ranking import score_texts, terms
 from deepresearch.web.view import quoted, show_excerpt, show_page, split_parts, without_menus
 from support.pdf import pdf
@@ -320,3 +321,13 @@ def test_a_long_menu_is_folded_but_for_its_matches_and_a_list_in_the_content_is_
     links = tuple(Link("https://acme.example/x", name) for name in [*menu, "Returns", *sizes])
     shop = page("\n".join(lines), links=links, main=((32, len(lines)),))
     assert without_menus(shop.text, shop, "returns").split("\n") == ["[… 30 links of a menu]", *lines[30:]]
+
+
+@pytest.mark.parametrize(("names", "rows"), [(["Maker 7"], [7]), ([], [0, 1, 2])])
+def test_a_match_in_a_tables_header_brings_the_items_row(names, rows):
+    table = "\n".join(
+        f"| Maker {number} | {number} years | It is a maker of things |" for number in range(30)
+    )
+    text = f"{filler(50)}\n\n| Name | Warranty | About |\n| --- | --- | --- |\n{table}"
+    shown = excerpt(page(text), "warranty", 1000, names=names, matches=1).text
+    assert re.findall(r"Maker (\d+)", shown) == [str(row) for row in rows]

@@ -15,9 +15,8 @@ from deepresearch.base.text import one_line, take_fitting
 from deepresearch.extract.markup import name_words
 from deepresearch.extract.script_values import flight_rows, json_value, nuxt_value, script_value
 from deepresearch.extract.text import clean_line
-from deepresearch.model.page import unread_mark
+from deepresearch.model.page import DATA_HEADING, unread_mark
 
-_HEADING = "# Data in the page's code"
 _MAX_SCRIPT = 2_000_000
 _MAX_VALUES = 20_000  # That are looked at in one payload.
 _MAX_DEPTH = 40
@@ -113,7 +112,7 @@ def data_section(lines: list[DataLine], text: str, is_thin: bool) -> str:
     items = [f"- {line}" for line in new if line in kept]
     if len(kept) < len(new):
         items.append(f"- {unread_mark('more of this data')}")
-    return f"{_HEADING} ({', '.join(dict.fromkeys(new.values()))})\n\n" + "\n".join(items)
+    return f"{DATA_HEADING} ({', '.join(dict.fromkeys(new.values()))})\n\n" + "\n".join(items)
 
 
 def has_substance(lines: list[DataLine]) -> bool:

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 # What a reader of the page doesn't see, and what we couldn't read. A page's own text never has ⟦ or ⟧.
 MARK = re.compile(r"⟦(?P<kind>hidden|unread): (?P<text>[^⟦⟧\n]*)⟧")
+DATA_HEADING = "# Data in the page's code"  # Opens the section that we add to a page's own text.
 # Raised when the same bytes give other text. Two texts of a page compare only if they share a version.
 EXTRACTION = 2
 

@@ -16,8 +16,8 @@ from deepresearch.tickets.page_store import open_page
 from deepresearch.tickets.reply import ToolReply
 from deepresearch.tickets.session import TicketSession
 from deepresearch.tickets.shared_pages import SharedPages
+from deepresearch.web.excerpts import excerpt
 from deepresearch.web.notices import page_notices
-from deepresearch.web.passages import excerpt
 from deepresearch.web.pieces import LONGEST_LINE
 from deepresearch.web.ranking import score_texts, telling_words
 from deepresearch.web.view import excerpt_room, quoted

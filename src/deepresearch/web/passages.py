@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from itertools import pairwise, zip_longest
 
 from deepresearch.base.text import one_line
-from deepresearch.model.page import Page
 from deepresearch.web.notices import Ranges, changelog_entries, numbered_notices
 from deepresearch.web.pieces import (
     GAP,
@@ -38,31 +37,15 @@ SHORT_CHARACTERS = 2200  # Up to here any match is shown. Past it, only those th
 # A question is sharp when its best passage has most of its words, and at least two that are fairly rare.
 SHARP_SHARE, SHARP_RARITY = 0.8, 1.5
 GOOD_SHARE, SHARP_GOOD_SHARE = 0.15, 0.4  # A good passage's score, as a share of the best.
-CLOSE_SHARE, SHARP_CLOSE_SHARE = 0.55, 0.7  # The same for a close one, which is all that an excerpt has.
 MISSING_WEIGHT = 0.5  # A word that the page lacks may be there under another name, which leaves a doubt.
-MATCHES = 6  # In an excerpt. Two lines of a question get half as many each, and more lines a third.
-CORE_SHARE = 0.6  # A piece in a passage's core has this much of the words of its best piece.
-LABEL_CHARACTERS = 60  # A line shorter than this is taken for a label, whose value stands beside it.
-AFTER_LABEL_CHARACTERS = 160
-WRAPPED_CHARACTERS = 200  # How far an excerpt follows a paragraph that is wrapped over several lines.
-
-_ITEM_START = re.compile(r"\s*(?:[-*+|#]|\d+[.)] )")
 
 
 @dataclass(frozen=True)
-class Excerpt:
-    text: str
-    has_match: bool
-    left_out: dict[str, int]  # By line of the question: how many close matches are not shown.
-    unanswered: list[str]  # The lines of the question that no one passage answers.
-    absent: list[str]  # The words of the question that the page has nowhere.
-
-
-@dataclass(frozen=True)
-class _Ranking:
+class Ranking:
     question: str
     scores: dict[int, float]  # Of the passages that match, best first, as a share of the best score.
-    piece_weights: list[float]
+    piece_weights: list[float]  # How much of the question each piece has.
+    named: set[int]  # The pieces that name the item in question, or stand under its name.
     absent: list[str]
     is_sharp: bool = False
 
@@ -76,7 +59,7 @@ class _Ranking:
         return [at for at, score in self.scores.items() if score >= least]
 
 
-class _Choice:
+class Choice:
     """A page cut up, the pieces chosen so far, and the room that is left for more."""
 
     def __init__(self, text: str, limit: int, main: Ranges, lead: bool, title: str) -> None:
@@ -98,7 +81,7 @@ class _Choice:
         if lead:
             self._add_lead(title)
 
-    def rankings(self, question: str, names: Sequence[str] = ()) -> list[_Ranking]:
+    def rankings(self, question: str, names: Sequence[str] = ()) -> list[Ranking]:
         """Rank the passages for each line of a question, which is about the thing that has these names."""
         lines = [line.strip() for line in question.splitlines() if line.strip()]
         piece_terms = [page_terms(piece.text) for piece in self.pieces] if lines else []
@@ -194,7 +177,7 @@ def best_passages(
     """
     if len(text) <= min(limit, SHORT_CHARACTERS) or not text.strip():
         return text[:limit]
-    choice = _Choice(text, limit, main, lead, title)
+    choice = Choice(text, limit, main, lead, title)
     rankings = choice.rankings(question)
     is_sharp = len(rankings) == 1 and rankings[0].is_sharp
     if len(text) <= limit and not is_sharp:
@@ -211,41 +194,6 @@ def best_passages(
     return choice.shown() or text[:limit]
 
 
-def excerpt(
-    page: Page,
-    question: str,
-    limit: int,
-    *,
-    names: Sequence[str] = (),
-    matches: int = MATCHES,
-    lead: bool = False,
-) -> Excerpt:
-    """Like `best_passages`, for a reader who can ask again: only close matches, and only their core."""
-    if not page.text.strip():
-        return Excerpt("", False, {}, [], [])
-    choice = _Choice(page.text, limit, page.main, lead, page.title)
-    rankings = choice.rankings(question, names)
-    each = math.ceil(matches / min(len(rankings) or 1, 3))
-    close = [
-        [_core(choice, at, ranking) for at in ranking.above(CLOSE_SHARE, SHARP_CLOSE_SHARE)]
-        for ranking in rankings
-    ]
-    for turn in range(each):
-        for ranking, cores in zip(rankings, close, strict=True):
-            if turn < min(len(cores), math.ceil(each / 3) if ranking.is_weak else each):
-                choice.add(cores[turn], limit, once=True)
-    left_out = {
-        ranking.question: count
-        for ranking, cores in zip(rankings, close, strict=True)
-        if not ranking.is_weak and (count := sum(not choice.has(core) for core in cores))
-    }
-    unanswered = [ranking.question for ranking in rankings if not ranking.is_sharp]
-    # A word may also stand inside a longer one, and what is called absent must be so.
-    folded = page.text.casefold()
-    absent = [word for ranking in rankings for word in ranking.absent if word.casefold() not in folded]
-    return Excerpt(choice.shown(), any(close), left_out, unanswered, list(dict.fromkeys(absent)))
-
-
 def _with_line_end(pieces: list[Piece], passage: range) -> range:
     """Add the rest of a passage's last line where that is short, since it often ends the thought."""
     rest = [
@@ -255,45 +203,7 @@ def _with_line_end(pieces: list[Piece], passage: range) -> range:
     return range(passage.start, passage.stop + is_short)
 
 
-def _core(page: _Choice, number: int, ranking: _Ranking) -> range:
-    """Return the pieces of a passage that match, with the neighbours that they can't be read without."""
-    pieces, passage, weights = page.pieces, page.passages[number], ranking.piece_weights
-    most = max(weights[at] for at in passage)
-    matching = [at for at in passage if weights[at] >= CORE_SHARE * most]
-    first, last = matching[0], matching[-1]
-    start, stop = first, last + 1
-
-    def size(low: int, high: int) -> int:
-        return sum(len(piece.text) + 2 for piece in pieces[low:high])
-
-    while start and _continues(pieces, start) and size(start - 1, first) <= WRAPPED_CHARACTERS:
-        start -= 1
-    while stop < len(pieces) and _continues(pieces, stop) and size(last + 1, stop + 1) <= WRAPPED_CHARACTERS:
-        stop += 1
-    if _is_label(pieces[first]):
-        while start and not pieces[start].is_heading and size(start - 1, first) <= LABEL_CHARACTERS:
-            start -= 1
-    if _is_label(pieces[last]) or pieces[stop - 1].text.rstrip().endswith(":"):
-        end = stop
-        while stop < len(pieces) and (stop == end or size(end, stop + 1) <= AFTER_LABEL_CHARACTERS):
-            if pieces[stop].is_heading and not pieces[stop - 1].is_heading:
-                break
-            stop += 1
-    return range(start, stop)
-
-
-def _is_label(piece: Piece) -> bool:
-    is_whole = piece.text.startswith("|") or re.search(r"\w\.(?: \(.*\))?\s*$", piece.text)
-    return piece.is_heading or (len(piece.text) < LABEL_CHARACTERS and not is_whole)
-
-
-def _continues(pieces: list[Piece], at: int) -> bool:
-    """Tell whether a piece goes on with the paragraph or list item before it."""
-    lines_down = pieces[at].line - pieces[at - 1].line
-    return lines_down == 0 or (lines_down == 1 and not _ITEM_START.match(pieces[at].text))
-
-
-def _ranking(page: _Choice, piece_terms: list[list[str]], named: set[int], question: str) -> _Ranking:
+def _ranking(page: Choice, piece_terms: list[list[str]], named: set[int], question: str) -> Ranking:
     """Rank by BM25. A passage gains from its heading and header, and a little from its neighbours.
 
     After the best passage, those with the words that it lacks are preferred to those that repeat it.
@@ -328,17 +238,18 @@ def _ranking(page: _Choice, piece_terms: list[list[str]], named: set[int], quest
     absent = [word for word in telling_words(question) if scorer.rarity.keys().isdisjoint(terms(word))]
     scores = scored()
     if not (best_score := max(scores)):
-        return _Ranking(question, {}, [], absent)
+        return Ranking(question, {}, [], named, absent)
     best = scores.index(best_score)
     scores = scored(wanted - ASKING - repeats[best].keys())
     order = sorted((at for at, score in enumerate(scores) if score), key=lambda at: (at != best, -scores[at]))
     rarest = math.log(1 + len(passages))
     weights = {term: scorer.rarity.get(term, MISSING_WEIGHT * rarest) for term in wanted - ASKING}
     covered = math.fsum(weights.get(term, 0) for term in repeats[best])
-    return _Ranking(
+    return Ranking(
         question,
         scores={at: scores[at] / best_score for at in order},
         piece_weights=[math.fsum(scorer.rarity[term] for term in set(hit)) for hit in hits],
+        named=named,
         absent=absent,
         is_sharp=covered > max(SHARP_SHARE * math.fsum(weights.values()), SHARP_RARITY * rarest),
     )

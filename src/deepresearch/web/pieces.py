@@ -6,6 +6,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from deepresearch.model.page import DATA_HEADING
+
 GAP = "[…]"
 PASSAGE_CHARACTERS = 250
 LONGEST_LINE = 440
@@ -35,7 +37,7 @@ def cut_into_pieces(text: str, limit: int, release_lines: set[int]) -> Iterator[
     count, in_code = 0, False
     above: dict[str, tuple[int, ...]] = {"page": (), "release": (), "header": ()}
     headings: dict[int, int] = {}  # The open ones, by level.
-    has_one_headline = len(re.findall(r"^# ", text, re.MULTILINE)) == 1
+    has_one_headline = len(re.findall(r"^# ", text.partition(DATA_HEADING)[0], re.MULTILINE)) == 1
     for number, line in enumerate(text.split("\n")):
         is_row = line.startswith("|")
         if not is_row:

@@ -13,8 +13,9 @@ from urllib.parse import unquote, urlsplit
 from deepresearch.base.errors import UsageError
 from deepresearch.base.text import byte_size, counted, digest, fit_bytes, one_line, printable, take_fitting
 from deepresearch.model.page import Link, Page
+from deepresearch.web.excerpts import MATCHES, Excerpt, excerpt
 from deepresearch.web.notices import changelog_entries, page_notices
-from deepresearch.web.passages import MATCHES, SHORT_CHARACTERS, Excerpt, best_passages, excerpt
+from deepresearch.web.passages import SHORT_CHARACTERS, best_passages
 from deepresearch.web.purls import purl_advice
 from deepresearch.web.ranking import mentions, telling_words, terms
 
