@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass, replace
 
 from deepresearch.base.errors import FileError
+from deepresearch.base.prices import CURRENCY_SIGNS
 from deepresearch.base.text import one_line
 from deepresearch.formats.markdown import LINK, link_address
 from deepresearch.formats.new_entries import EntryKind, NewEntry
@@ -44,7 +45,9 @@ class _Line:
     @property
     def may_be_a_name(self) -> bool:
         return (
-            not self.text[0].islower() and len(self.text.split()) <= 2 and not re.search("[:$€£]", self.text)
+            not self.text[0].islower()
+            and len(self.text.split()) <= 2
+            and not re.search(f"[:{CURRENCY_SIGNS}]", self.text)
         )
 
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 from deepresearch.base.errors import FileError
+from deepresearch.base.prices import CURRENCY_SIGNS
 from deepresearch.base.text import name_key, one_line
 from deepresearch.formats.new_entries import EntryKind, known_key
 from deepresearch.formats.table_files import UNSAVED_FORMULA, InputFile, SheetRow
@@ -39,7 +40,7 @@ _GROUP_WORD = (
 _HAS_GROUP_WORD = re.compile(rf"\b({_GROUP_WORD})\b", re.IGNORECASE)
 # "Google Cloud" has such a word too. These labels have no others, or end in one such as "vendors".
 _ONLY_A_GROUP = re.compile(rf"(({_GROUP_WORD})\W*)+|.+ ({_KINDS_OF_THING})", re.IGNORECASE)
-_USUAL_UNIT = re.compile(r"[$€£%]|\b(USD|EUR|GBP|[KMGT]B|ms|per|yes/no)\b")
+_USUAL_UNIT = re.compile(rf"[{CURRENCY_SIGNS}%]|\b(USD|EUR|GBP|[KMGT]B|ms|per|yes/no)\b")
 _UNIT_LABEL = re.compile(r"\(?(units?|einheit|单位)\)?:?", re.IGNORECASE)
 
 
