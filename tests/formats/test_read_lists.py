@@ -246,3 +246,11 @@ def test_a_key_above_a_list_is_no_entry_of_it():
     assert read_list(saved("a.yaml", "research_fields: [a, b]"), "fields") == [{"name": "a"}, {"name": "b"}]
     path = saved("a.yaml", "groups:\n- {name: Hosted, items: [a]}\n")
     assert read_list(path, "items") == [{"name": "a", "category": "Hosted"}]
+
+
+@pytest.mark.parametrize("line", ["Go {}: a game", "Go ({}) - a game", "Go: a game <{}>", "Go\t{}\ta game"])
+def test_an_address_in_a_line_keeps_its_own_brackets_and_no_punctuation(line):
+    url = "https://go.example/Go_(game)"
+    assert read_list(saved("a.txt", line.format(url)), "items") == [
+        {"name": "Go", "description": "a game", "url": url}
+    ]

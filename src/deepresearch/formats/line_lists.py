@@ -8,12 +8,12 @@ from dataclasses import dataclass, replace
 from deepresearch.base.errors import FileError
 from deepresearch.base.prices import CURRENCY_SIGNS
 from deepresearch.base.text import one_line
+from deepresearch.formats.foreign_results import urls_in
 from deepresearch.formats.markdown import LINK, link_address
 from deepresearch.formats.new_entries import EntryKind, NewEntry
 from deepresearch.formats.table_files import InputFile, refuse_long_list, visible
 
 _BULLET = re.compile(r"\s*(?:[-*+•–]|(\d{1,4})[.)])\s+(?:\[[ xX]\]\s+)?(.*)")
-_ADDRESS = re.compile(r"[(<]?(https?://[^\s>]*[^\s>).,])[)>]?")
 _BEFORE_DESCRIPTION = re.compile(r":\s+|：|\s+[-–—]\s+|\t+")
 _HEADING = re.compile(r"(#+)\s+(.*)")
 _COMPANY_ENDING = re.compile(r"\b(inc|ltd|co|corp|llc|plc|\w\.\w)\.$", re.IGNORECASE)
@@ -178,8 +178,9 @@ def _line_entry(line: str, kind: EntryKind) -> NewEntry:
     url = ""
     if kind == "items" and (link := LINK.search(line)):
         line, url = line.replace(link[0], link[1]), link_address(link)
-    elif kind == "items" and (address := _ADDRESS.search(line, 1)):
-        line, url = line.replace(address[0], "").rstrip(" \t:,-–—"), address[1]
+    elif kind == "items" and (urls := urls_in(line[1:])):  # An address at the very start is the name.
+        url = urls[0]
+        line = re.sub(r"\s*(\({0}\)|<{0}>|{0})(\.$)?".format(re.escape(url)), "", line).rstrip(" \t:,-–—")
     line = re.sub(r"\*\*|`", "", line)
     name, description = [*_BEFORE_DESCRIPTION.split(line, maxsplit=1), ""][:2]
     if len(name) > 2 and name[0] == name[-1] and name[0] in "\"'":
