@@ -6,8 +6,7 @@ import re
 
 from deepresearch.base.encoding import decode_page
 from deepresearch.base.errors import RequestFailed
-from deepresearch.extract.charset import earlier_decoding
-from deepresearch.extract.earlier import add_earlier_text
+from deepresearch.extract.earlier import add_earlier_text, earlier_decoding
 from deepresearch.extract.saved_pages import is_mhtml, mhtml_page
 from deepresearch.extract.text import plain_text, read_plain
 from deepresearch.model.page import Page
