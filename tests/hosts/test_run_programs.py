@@ -16,7 +16,7 @@ TOKENS = {"input_tokens": 100, "output_tokens": 10}
 def run_on(cli, site, tmp_path, monkeypatch):
     """Run with a `claude` that may record its cell, prints what it is given, and exits."""
 
-    def run_on(out="", err="", status=0, records=True):
+    def run_on(out="", err="", status=0, records=True, flags=()):
         folder = tmp_path / "bin"
         folder.mkdir()
         for name, text in {"out": out, "err": err, "cells": RECORD}.items():
@@ -28,7 +28,7 @@ def run_on(cli, site, tmp_path, monkeypatch):
         (folder / "claude").chmod(0o755)
         monkeypatch.setenv("PATH", f"{folder}:/usr/bin:/bin")
         Shop(site).plan("Acme")
-        return cli("run", "--host", "claude", "--json")
+        return cli("run", "--host", "claude", "--json", *flags)
 
     return run_on
 
@@ -44,6 +44,11 @@ def test_work_on_disk_counts_whatever_the_exit_status_and_the_noise(cli, run_on)
     usage = cli.json("status")["items"][0]["usage"]
     assert (usage["input_tokens"], usage["output_tokens"], usage["cost_usd"]) == (100, 10, 2)
     assert cli("check").status == 0
+
+
+def test_the_model_that_was_asked_for_is_noted_where_the_host_names_none(run_on):
+    outcome = run_on(result(total_cost_usd=2), flags=("--model", "small"))
+    assert events_of(outcome, "end")[0]["usage"]["model"] == "small"
 
 
 @pytest.mark.parametrize("cost", ["0.5", float("nan"), -1, None, 0])

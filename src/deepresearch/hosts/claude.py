@@ -131,7 +131,7 @@ def _count_tokens(result: dict[str, Any], launch: Launch) -> None:
     """Each result holds the totals so far. `usage` leaves out side requests, such as a search's."""
     launch.input_tokens = launch.output_tokens = None
     models = result.get("modelUsage") or {}
-    launch.model = ", ".join(models)
+    launch.model = ", ".join(models) or launch.model
     for used in models.values():
         launch.count(sum(used.get(key, 0) for key in _MODEL_INPUTS), used["outputTokens"])
     if not models:
