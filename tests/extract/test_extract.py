@@ -161,7 +161,7 @@ def test_title_date_doi_links_and_main_content_are_found():
     assert all(line.startswith("The service") for line in main)
 
 
-@pytest.mark.parametrize("declared", ["header", "meta", "nowhere"])
+@pytest.mark.parametrize("declared", ["header", "meta", "meta against header", "nowhere"])
 @pytest.mark.parametrize(
     ("sentence", "encoding"),
     [
@@ -173,16 +173,17 @@ def test_title_date_doi_links_and_main_content_are_found():
     ],
 )
 def test_pages_in_any_encoding_are_stored_intact(sentence, encoding, declared):
-    meta = f'<meta charset="{encoding}">' if declared == "meta" else ""
-    label = f"; charset={encoding}" if declared == "header" else ""
+    meta = f'<meta charset="{encoding}">' if "meta" in declared else ""
+    label = {"header": f"; charset={encoding}", "meta against header": "; charset=ISO-8859-1"}.get(
+        declared, ""
+    )
     page = read(f"<html><head>{meta}</head><p>{sentence}</p>".encode(encoding), f"text/html{label}")
     assert page.text == sentence
     assert find_quote(sentence, page.text)
 
 
-def test_seven_bit_japanese_is_read_by_its_label():
-    html = "<p>月額2,500円です。</p>".encode("iso2022_jp")
-    assert read(html, "text/html; charset=ISO-2022-JP").text == "月額2,500円です。"
+def test_seven_bit_japanese_is_known_without_a_label():
+    assert read("<p>月額2,500円です。</p>".encode("iso2022_jp")).text == "月額2,500円です。"
 
 
 def test_markdown_that_opens_with_a_tag_keeps_its_lines():

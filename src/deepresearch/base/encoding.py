@@ -1,4 +1,4 @@
-"""Turning bytes into text, for pages and for users' files."""
+"""Turning bytes into text, for pages and for users' files. chardet names the encoding."""
 
 from __future__ import annotations
 
@@ -10,19 +10,12 @@ from typing import NamedTuple
 
 from deepresearch.base.errors import Finding
 
-# The encodings that a user's file may have, each with the Python codec that writes it. A plan has too few
-# accents to choose among code pages of one byte: with Windows-1250 here, São Paulo would be Săo Paulo.
-_FILE_CODECS = {
-    "UTF-8": "utf-8",
-    "UTF-8-SIG": "utf-8-sig",
-    "UTF-16LE": "utf-16",
-    "UTF-16BE": "utf-16",
-    "windows-1252": "cp1252",
-    "GBK": "gb18030",
-    "Shift_JIS": "cp932",
-    "EUC-KR": "cp949",
-    "Big5": "big5hkscs",
-}
+# ASCII is listed, or chardet would weigh every other encoding for it, which is slow.
+_UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
+# A plan has too few accents to choose among code pages of one byte: with Windows-1251 here, Škoda was Љkoda.
+_FILE_ENCODINGS = (*_UNICODE, "cp1252", "gb18030", "cp932", "cp949", "big5hkscs")
+# Browsers read each of these as the wider Windows code page.
+_NARROWER = frozenset({"shift_jis_2004", "euc_kr", "tis-620"})
 _collectors: list[list[Finding]] = []
 
 
@@ -32,20 +25,12 @@ class DecodedText(NamedTuple):
 
 
 def decode_page(data: bytes, content_type: str = "") -> str:
-    """Return a page's text as a browser reads it: by its mark, its header, its markup or its letters."""
-    from w3lib.encoding import html_to_unicode
-
-    return html_to_unicode(content_type, data)[1]
+    """Return a page's text. A server that says UTF-8 is believed, so that a stray byte spoils only itself."""
+    return _decode(data, _UNICODE if "utf-8" in content_type.lower() else None).text
 
 
 def decode_file(data: bytes) -> DecodedText:
-    from turbohtml.detect import Detection, detect
-
-    # The domain says which code page is the likeliest. Without a Western one, "5 µs" would pass for Chinese.
-    found = detect(data, Detection(allowed=frozenset(_FILE_CODECS), tld="fr"))
-    text = data.decode(found.codec or "utf-8", "replace").removeprefix("\ufeff")
-    # Plain ASCII fits many encodings, and a file that is written again must stay UTF-8.
-    return DecodedText(text, "utf-8" if data.isascii() else _FILE_CODECS[found.encoding or "UTF-8"])
+    return _decode(data, _FILE_ENCODINGS)
 
 
 @contextmanager
@@ -67,3 +52,32 @@ def warn_about_encoding(path: Path, message: str) -> None:
 def encoding_label(encoding: str) -> str:
     """Return the name under which an editor lists an encoding, such as Windows-1252."""
     return codecs.lookup(encoding).name.upper().replace("CP", "Windows-").removesuffix("-SIG")
+
+
+def _telling_parts(page: bytes) -> bytes:
+    """Drop the plain ASCII of a page's markup, among which its few other words would pass for Latin-1."""
+    if b"\0" in page or "\ufffd" not in page.decode("utf-8", "replace"):
+        return page
+    first, *tags = page.split(b"<")
+    return b"<".join([first, *(tag for tag in tags if not tag.isascii() or b"charset" in tag.lower())])
+
+
+def _decode(data: bytes, encodings: tuple[str, ...] | None) -> DecodedText:
+    """Read bytes in one of `encodings`, or with None in any that the web uses."""
+    # `chardet.detect` is this function and then a guess at the language, which can't be turned off and
+    # would add 0.1 s to every command. The name is private, so pyproject.toml holds chardet to one series.
+    from chardet import EncodingEra
+    from chardet.pipeline.orchestrator import _run_pipeline_core
+
+    ranked = _run_pipeline_core(
+        data if encodings else _telling_parts(data),
+        EncodingEra.MODERN_WEB,
+        max_bytes=len(data) + 1,
+        include_encodings=frozenset(encodings) if encodings else None,
+        exclude_encodings=_NARROWER,
+        no_match_encoding="utf-8",
+    )
+    encoding = ranked[0].encoding or "utf-8"  # It names none for binary data, which callers refuse.
+    text = data.decode(encoding, "replace")
+    # Plain ASCII fits many encodings, and a file that is written again must stay UTF-8.
+    return DecodedText(text, "utf-8" if text.encode("utf-8", "replace") == data else encoding)

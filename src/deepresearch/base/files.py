@@ -89,9 +89,6 @@ def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str:
 def text_of_file(data: bytes, path: Path) -> DecodedText:
     """Decode a file that a person may have edited, keeping its line ends. An unfinished merge is an error."""
     decoded = decode_file(data)
-    if "\0" in decoded.text[:2]:
-        problem = "This is not text, or it is UTF-16 with no byte-order mark. Save it as UTF-8."
-        raise FileError("unreadable", path, None, problem)
     if not _is_utf8(data, decoded):
         warn_about_encoding(
             path,

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 
-from deepresearch.base.encoding import decode_page
 from deepresearch.base.errors import RequestFailed
-from deepresearch.extract.earlier import add_earlier_text, earlier_decoding
+from deepresearch.extract.charset import decode_text, earlier_decoding
+from deepresearch.extract.earlier import add_earlier_text
 from deepresearch.extract.saved_pages import is_mhtml, mhtml_page
 from deepresearch.extract.text import plain_text, read_plain
 from deepresearch.model.page import Page
@@ -56,7 +56,7 @@ def read_document(data: bytes, url: str, content_type: str = "", *, max_bytes: i
     for signature, kind in _BINARY.items():
         if data.startswith(signature):
             raise _unsupported(kind)
-    text = decode_page(data, content_type)
+    text = decode_text(data, content_type)
     if _is_html(text, url, content_type.lower()):
         from deepresearch.extract.html import read_html
         from deepresearch.extract.html_text import earlier_html_text

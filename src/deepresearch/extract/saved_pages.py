@@ -6,9 +6,9 @@ import re
 from html import escape, unescape
 from typing import TYPE_CHECKING
 
-from deepresearch.base.encoding import decode_page
 from deepresearch.base.errors import RequestFailed
 from deepresearch.base.urls import is_web_url
+from deepresearch.extract.charset import decode_text
 
 if TYPE_CHECKING:
     from email.message import Message
@@ -87,4 +87,4 @@ def _names(part: Message) -> list[str]:
 
 def _text(part: Message) -> str:
     body = part.get_payload(decode=True)
-    return decode_page(body, str(part.get("Content-Type", ""))) if isinstance(body, bytes) else ""
+    return decode_text(body, str(part.get("Content-Type", ""))) if isinstance(body, bytes) else ""
