@@ -2,6 +2,7 @@ import shutil
 
 import pytest
 
+from deepresearch.web.search.results import Hit, SearchReply, shortlist
 from support.agent import PRICING, Agent, answer_everything, cell, licence_cell, price_cell
 from support.plans import LICENCE, PRICE, write_run
 
@@ -139,3 +140,22 @@ def test_a_gap_claims_only_what_was_done_for_its_field(cli, site, searxng):
         "price": f"searched for “Acme price”, and no source said; looked for it in {url}",
         "licence": "no search named this field, only “Acme price”; no page was read for it",
     }
+
+
+def test_an_agent_that_asks_again_gets_more_matches_and_no_second_opening(cli, site):
+    write_run()
+    replicas = "".join(f"{FILLER[:700]}<p>Region {number} has a replica.</p>" for number in range(10))
+    url, agent = site.page("/long", f"<h1>Acme</h1><p>Welcome to our guide.</p>{replicas}"), Agent.next(cli)
+    first, again = (agent.call(verb, url, "--for", "replica")["text"] for verb in ("fetch", "read"))
+    assert "Welcome" in first and "Welcome" not in again
+    assert first.count("replica") < again.count("replica") == 10
+
+
+def test_a_shortlist_keeps_the_first_results_and_a_later_one_with_the_querys_words():
+    noise = "Rivers and weather are told of here. " * 12
+    hits = [Hit(f"https://acme.example/{number}", "A page", noise) for number in range(10)]
+    hits[8] = Hit(hits[8].url, "A page", f"{noise} Backups are kept for 35 days. {noise}")
+    kept = shortlist(SearchReply(tuple(hits)), "how long are backups kept").results
+    assert [hit.url[-1] for hit in kept] == list("012348")
+    assert [bool(hit.snippet) for hit in kept] == [True, False, False, False, False, True]
+    assert "Backups are kept for 35 days." in kept[-1].snippet

@@ -1,7 +1,7 @@
 import pytest
 
 from deepresearch.model.page import Page
-from deepresearch.web.notices import changelog_entries, page_notices
+from deepresearch.web.notices import changelog_entries, page_notices, release_of
 from deepresearch.web.view import show_page
 
 FILLER = "\n\n".join(f"The team wrote part {number} of the guide, and it is long." for number in range(200))
@@ -81,3 +81,30 @@ def test_questions_on_lines_of_their_own_take_turns():
     wordy = "\n\n".join(f"Storage quota limit {number} applies to each disk volume." for number in range(200))
     text = f"{wordy}\n\n{FILLER * 9}\n\nThe licence of the guide is MIT."
     assert "MIT" in shown(text, "storage quota limit disk volume\nlicence")
+
+
+RELEASES = """# Changelog
+## 2.0.0 (1st May, 2026)
+The old client is now deprecated.
+- Tidied.
+## 1.1.0 (22nd March, 2026)
+- Dropped Solaris.
+- Tidied.
+## 1.0.0 (3rd January, 2026)
+- First."""
+
+
+def test_what_one_release_deprecates_is_no_notice_of_the_page():
+    assert page_notices(RELEASES) == []
+
+
+@pytest.mark.parametrize(
+    ("passage", "release"),
+    [
+        ("Dropped Solaris.", "1.1.0 (22nd March, 2026); 1 release on the page came later"),
+        ("The old client", "2.0.0 (1st May, 2026); the newest on the page"),
+        ("Tidied.", ""),
+    ],
+)
+def test_a_passage_is_placed_in_its_release_where_only_one_has_it(passage, release):
+    assert release_of(RELEASES, passage) == release

@@ -57,10 +57,11 @@ _HINT = re.compile(
 )
 _NOT_A_NOTICE = re.compile(r"\b(?:if|when|once|unless|until|whether)\b[^,]*$|\bbrowser\b", re.IGNORECASE)
 _SENTENCE = re.compile(r"\S.*?(?:[.!?](?=\s+[^a-z\d]|$)|[。！？]|$)")
+_DATE_START = r"\d{4}|(?:\d\d?(?:st|nd|rd|th)?\W)?[a-z]{3,9}[.,]?\s\d|\d\d?[./]\d"
 _ENTRY = re.compile(
     r"(?:\#{1,6}\s(?:[\w.@/-]+[\s@]){0,3}?|version\s|release\s)?\[?v?(?=\d+\.\d)"
     rf"(?P<version>{VERSION.pattern})\]?"
-    r"(?:\W*$|\s\W*(?:released?\b|latest\b|\d{4}|(?:\d\d?(?:st|nd|rd|th)?\W)?[a-z]{3,9}\.?\s\d|\d\d?[./]\d).{0,40}$)",
+    rf"(?:\W*$|\s\W*(?:released?\b|latest\b|{_DATE_START}).{{0,40}}$)",
     _FLAGS,
 )
 _CHANGELOG = re.compile(r"change ?log|releases?\b|changes|history|what.s new|news|更新", re.IGNORECASE)
