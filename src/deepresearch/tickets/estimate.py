@@ -24,11 +24,11 @@ from deepresearch.tickets.review.cells import unjudged
 from deepresearch.tickets.review.issue import MAX_BLIND_CELLS
 
 # From trials with a real model. docs/reference/performance.md has the method.
-_CALLS_FOR_AN_ITEM, _CALLS_FOR_A_FIELD, _CALLS_FOR_A_REVIEW = 7, 0.5, 3
+_CALLS_FOR_AN_ITEM, _CALLS_FOR_A_FIELD, _CALLS_FOR_A_REVIEW = 5, 0.7, 3
 _OPENING_TOKENS = 2000  # An agent's instructions and tools.
-_TOKENS_FOR_A_CALL = 800  # The call and its reply.
-_TOKENS_TO_REVIEW_A_CELL = 130
-_SECONDS_FOR_A_CALL = 5
+_TOKENS_FOR_A_CALL = 400  # The call and its reply.
+_TOKENS_TO_REVIEW_A_CELL = 100
+_SECONDS_FOR_A_CALL = 6
 _LEAD_TOKENS_FOR_A_CALL = 18_000  # What Claude Code sends each time that a session's lead is called.
 _LEAD_CALLS = 4  # And two more for each turn of agents.
 _MAX_SAMPLES = 200
