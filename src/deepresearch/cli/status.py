@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 import time
+from collections.abc import Iterator
 from datetime import timedelta
 from typing import TYPE_CHECKING, Annotated
 
@@ -63,32 +64,31 @@ def _watch_in_place(run: Run) -> None:
     from rich.text import Text
 
     with Live(auto_refresh=False) as live:
-        while True:
-            status = run_status(run.reloaded())
+        for status in _statuses_until_over(run):
             room = max(live.console.height - 8, 3)
             busiest = sorted(status.items, key=lambda item: _BUSIEST_FIRST.index(item.state))
             remarks = _remarks(run, status)
             if len(busiest) > room:
                 remarks = f"and {len(busiest) - room} more\n{remarks}"
             live.update(Group(_status_table(status, busiest[:room]), Text(remarks)), refresh=True)
-            if _is_over(status):
-                return
-            time.sleep(1)
 
 
 def _watch_by_lines(run: Run, as_json: bool) -> None:
     last_activity = None
-    while True:
-        status = run_status(run.reloaded())
+    for status in _statuses_until_over(run):
         activity = [(item.state, item.budget, item.last_action) for item in status.items]
         if status.discovery:
             activity.append((status.discovery.goal, status.discovery.budget, status.discovery.last_action))
         if activity != last_activity:
             _print_status(run, status, as_json)
             last_activity = activity
-        if _is_over(status):
-            return
+
+
+def _statuses_until_over(run: Run) -> Iterator[RunStatus]:
+    while not _is_over(status := run_status(run.reloaded())):
+        yield status
         time.sleep(1)
+    yield status
 
 
 def _is_over(status: RunStatus) -> bool:

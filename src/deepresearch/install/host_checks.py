@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import shutil
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 
 from deepresearch.base.errors import FileError, Finding
@@ -27,88 +26,75 @@ def install_findings(project: Path, environ: Mapping[str, str]) -> Iterator[Find
     except FileError as error:
         yield _warning(error.code, MANIFEST, error.finding.message)
         manifest = Manifest()
-    checks = [_HostCheck(project, host, manifest, environ) for host in HOSTS.values()]
-    present = [check for check in checks if check.is_present()]
+    installed = [] if manifest.allow_only else manifest.targets
+    checkups = {host: Checkup(project, environ, host.name in installed) for host in HOSTS.values()}
+    present = [
+        host for host in checkups if host.name in manifest.targets or _is_packaged(host, checkups[host])
+    ]
     # Inside a host, the problems of the others are no cause to stop.
-    chosen = [check for check in present if check.host.is_around(environ)] or present
+    chosen = [host for host in present if host.is_around(environ)] or present
     if not chosen:
         problem = "No skills are here. Unless a plugin or a package brings them, run `deepresearch install`."
         is_inside_host = bool(host_around(environ))
         yield Finding("info" if is_inside_host else "warning", "not_installed", str(project), None, problem)
-    yield from dict.fromkeys(finding for check in chosen for finding in check.findings())
+    findings: list[Finding] = []
+    for host in chosen:
+        if host.name in installed:
+            findings += _file_findings(host, project, manifest)
+        findings += [*_server_findings(host, checkups[host]), *host.findings(checkups[host])]
+    yield from dict.fromkeys(findings)
 
 
-@dataclass
-class _HostCheck:
-    project: Path
-    host: AgentHost
-    manifest: Manifest
-    environ: Mapping[str, str]
+def _is_packaged(host: AgentHost, checkup: Checkup) -> bool:
+    """Return whether our skills reached this host as a plugin, or through APM."""
+    agent = host.agent_pattern and checkup.project / host.agent_pattern.format("research-reviewer")
+    return host.has_package(checkup) or bool(agent and agent.exists())
 
-    @property
-    def installed(self) -> bool:
-        return self.host.name in self.manifest.targets and not self.manifest.allow_only
 
-    @property
-    def checkup(self) -> Checkup:
-        return Checkup(self.project, self.environ, self.installed)
+def _file_findings(host: AgentHost, project: Path, manifest: Manifest) -> Iterator[Finding]:
+    stale = []
+    for name, text in contents_for(project, [host.name], manifest.source).files.items():
+        try:
+            current = digest(read_text(confined(project / name, project)))
+        except FileError:
+            stale.append(name)
+            continue
+        if current == digest(text):
+            continue
+        if current == manifest.files.get(name):
+            stale.append(name)
+        else:
+            problem = "This is your own version. To get ours, delete it and run `deepresearch install`."
+            yield Finding("info", "own_file", name, None, problem)
+    if stale:
+        problem = f"Missing or out of date: {counted(len(stale), 'file')}. Run `deepresearch install`."
+        yield _warning("stale_files", stale[0], problem)
 
-    def is_present(self) -> bool:
-        """Return whether our skills reached this host, by `install`, by APM or as a plugin."""
-        if self.host.name in self.manifest.targets or self.host.has_package(self.checkup):
-            return True
-        pattern = self.host.agent_pattern
-        return pattern is not None and (self.project / pattern.format("research-reviewer")).exists()
 
-    def findings(self) -> Iterator[Finding]:
-        if self.installed:
-            yield from self._files()
-        yield from self._server()
-        yield from self.host.findings(self.checkup)
-
-    def _files(self) -> Iterator[Finding]:
-        stale = []
-        for name, text in contents_for(self.project, [self.host.name], self.manifest.source).files.items():
-            try:
-                current = digest(read_text(confined(self.project / name, self.project)))
-            except FileError:
-                stale.append(name)
-                continue
-            if current == digest(text):
-                continue
-            if current == self.manifest.files.get(name):
-                stale.append(name)
-            else:
-                problem = "This is your own version. To get ours, delete it and run `deepresearch install`."
-                yield Finding("info", "own_file", name, None, problem)
-        if stale:
-            problem = f"Missing or out of date: {counted(len(stale), 'file')}. Run `deepresearch install`."
-            yield _warning("stale_files", stale[0], problem)
-
-    def _server(self) -> Iterator[Finding]:
-        # The settings may be a stranger's, so the program that they name is looked for and never run.
-        name = self.host.server_file(self.project)
-        command = value_at(read_settings(self.project / name), [*self.host.server_keys, "command"])
-        program = command[0] if command and isinstance(command, list) else command
-        fix = f"Run `deepresearch install`, and restart {self.host.title}."
-        if not isinstance(program, str):
-            if self.installed:
-                problem = f"{self.host.title} will find no server `{SERVER}` here. {fix}"
-                yield _warning("no_server", name, problem)
-            return
-        theirs, ours = shutil.which(program), shutil.which(own_command()[0])
-        if not theirs:
-            if program == "uvx":
-                fix = _GET_UV
-            elif not self.installed:
-                fix = f'Set its `command` to "{ours}".'
-            problem = f'The server `{SERVER}` is started with "{program}", which can\'t be found. {fix}'
-            # A host that was started elsewhere may have another PATH.
-            certain = self.host.is_around(self.environ) or Path(program).is_absolute()
-            yield Finding("error" if certain else "warning", "server_missing", name, None, problem)
-        elif program != "uvx" and ours and not Path(theirs).samefile(ours):
-            problem = f'The server `{SERVER}` is started with "{theirs}", and this program is "{ours}".'
-            yield _warning("other_server", name, f"{problem} Delete that entry. {fix}")
+def _server_findings(host: AgentHost, checkup: Checkup) -> Iterator[Finding]:
+    # The settings may be a stranger's, so the program that they name is looked for and never run.
+    name = host.server_file(checkup.project)
+    command = value_at(read_settings(checkup.project / name), [*host.server_keys, "command"])
+    program = command[0] if command and isinstance(command, list) else command
+    fix = f"Run `deepresearch install`, and restart {host.title}."
+    if not isinstance(program, str):
+        if checkup.installed:
+            problem = f"{host.title} will find no server `{SERVER}` here. {fix}"
+            yield _warning("no_server", name, problem)
+        return
+    theirs, ours = shutil.which(program), shutil.which(own_command()[0])
+    if not theirs:
+        if program == "uvx":
+            fix = _GET_UV
+        elif not checkup.installed:
+            fix = f'Set its `command` to "{ours}".'
+        problem = f'The server `{SERVER}` is started with "{program}", which can\'t be found. {fix}'
+        # A host that was started elsewhere may have another PATH.
+        certain = host.is_around(checkup.environ) or Path(program).is_absolute()
+        yield Finding("error" if certain else "warning", "server_missing", name, None, problem)
+    elif program != "uvx" and ours and not Path(theirs).samefile(ours):
+        problem = f'The server `{SERVER}` is started with "{theirs}", and this program is "{ours}".'
+        yield _warning("other_server", name, f"{problem} Delete that entry. {fix}")
 
 
 def _warning(code: str, file: str, message: str) -> Finding:
