@@ -17,7 +17,7 @@ from deepresearch.base.encoding import decode_file
 from deepresearch.base.errors import FileError, Refused
 from deepresearch.base.files import SavedText
 from deepresearch.base.git import git
-from deepresearch.base.json_files import require_known_format
+from deepresearch.base.json_files import readable_json, require_known_format
 from deepresearch.base.text import name_key, one_line
 from deepresearch.formats.yaml_edit import KeyPath, Node, YamlDocument
 from deepresearch.model.cell import Cell
@@ -72,7 +72,7 @@ def merged_proposals(sides: Sides, path: Path) -> bytes:
         ours.merge_field(field)
     for category in theirs.categories:
         ours.merge_category(category)
-    return msgspec.json.format(msgspec.json.encode(ours), indent=2) + b"\n"
+    return readable_json(ours)
 
 
 def merged_plan(sides: Sides, path: Path) -> bytes:

@@ -1,4 +1,4 @@
-"""Reading the JSON files that this program writes. Any of them may be missing, damaged or newer."""
+"""The JSON files that this program writes. Any of them may be missing, damaged or newer."""
 
 from __future__ import annotations
 
@@ -37,6 +37,11 @@ def read_disposable_json(path: Path, kind: type[T]) -> T | None:
         return msgspec.json.decode(path.read_bytes(), type=kind)
     except (FileNotFoundError, msgspec.DecodeError, UnicodeError, RecursionError):
         return None
+
+
+def readable_json(value: object) -> bytes:
+    """Return JSON for a file that people read, and that git compares line by line."""
+    return msgspec.json.format(msgspec.json.encode(value), indent=2) + b"\n"
 
 
 def require_known_format(written: object, path: Path, line: int | None = None, newest: int = FORMAT) -> None:

@@ -10,7 +10,7 @@ import msgspec
 
 from deepresearch.base.errors import FileError
 from deepresearch.base.files import confined, write_atomic
-from deepresearch.base.json_files import FORMAT, read_json
+from deepresearch.base.json_files import FORMAT, read_json, readable_json
 from deepresearch.formats.settings_file import SettingEntry
 from deepresearch.hosts.host import Setup
 from deepresearch.hosts.table import HOSTS
@@ -44,7 +44,7 @@ def read_manifest(project: Path) -> Manifest:
 
 def write_manifest(project: Path, manifest: Manifest) -> None:
     if manifest.targets or manifest.files or manifest.entries:
-        write_atomic(project / MANIFEST, msgspec.json.format(msgspec.json.encode(manifest)) + b"\n")
+        write_atomic(project / MANIFEST, readable_json(manifest))
     else:
         (project / MANIFEST).unlink(missing_ok=True)
 

@@ -14,7 +14,7 @@ from msgspec import Struct, structs
 from deepresearch.base.clock import stamp
 from deepresearch.base.errors import FileError
 from deepresearch.base.files import MAX_FILE_BYTES, write_atomic
-from deepresearch.base.json_files import FORMAT, require_known_format
+from deepresearch.base.json_files import FORMAT, readable_json, require_known_format
 from deepresearch.formats.foreign_results import ListedSource, cells_of, sources_in, unreachable_in
 from deepresearch.formats.json_file import (
     check_depth,
@@ -117,7 +117,7 @@ def write_result(run: Run, item: Item, result: Result) -> None:
 
 
 def result_bytes(result: Result) -> bytes:
-    return msgspec.json.format(msgspec.json.encode(result), indent=2) + b"\n"
+    return readable_json(result)
 
 
 def _with_refresh_times(run: Run, item: Item, result: Result) -> Result:

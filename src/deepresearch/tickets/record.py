@@ -15,7 +15,7 @@ from deepresearch.model.cell import SOURCE_GONE, Cell
 from deepresearch.model.plan import Field
 from deepresearch.model.sites import allowed_sites
 from deepresearch.report.screening import Screen
-from deepresearch.runs.ledger import Attempt, Finish, Recorded, Usage
+from deepresearch.runs.ledger import Attempt, Finish, Usage
 from deepresearch.runs.progress import ItemProgress
 from deepresearch.runs.results import write_result
 from deepresearch.tickets.budget import gap_reasons, require_nothing_waiting
@@ -88,7 +88,7 @@ def finish_ticket(session: TicketSession) -> ToolReply:
 
 def _what_was_saved(session: TicketSession) -> str:
     attempt = session.attempt()
-    names = dict.fromkeys(name for event in attempt.of(Recorded) for name in event.names)
+    names = attempt.recorded
     if session.kind is ITEM:
         return f"Saved: {', '.join(names)}." if names else "No cell was saved."
     if session.kind in (REVIEW_CELLS, REVIEW_BLIND):

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from deepresearch.base.errors import UsageError
 from deepresearch.base.files import write_atomic
-from deepresearch.base.json_files import FORMAT, read_json
+from deepresearch.base.json_files import FORMAT, read_json, readable_json
 from deepresearch.base.text import letters_key
 from deepresearch.base.urls import url_key
 from deepresearch.model.cell import Evidence
@@ -120,7 +120,7 @@ def read_proposals(run: Run) -> Proposals:
 
 def write_proposals(run: Run, proposals: Proposals) -> None:
     """The caller has taken `run.lock(OWNER)`."""
-    write_atomic(run.path(_FILE), msgspec.json.format(msgspec.json.encode(proposals), indent=2) + b"\n")
+    write_atomic(run.path(_FILE), readable_json(proposals))
 
 
 def pending(run: Run) -> list[PendingProposal]:

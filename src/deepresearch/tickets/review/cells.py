@@ -13,7 +13,7 @@ from deepresearch.gate import signals
 from deepresearch.model.cell import QUOTED, Cell, Evidence
 from deepresearch.model.plan import Field, Item
 from deepresearch.model.sites import is_allowed, own_sites
-from deepresearch.runs.ledger import Attempt, Recorded
+from deepresearch.runs.ledger import Attempt
 from deepresearch.runs.progress import ItemProgress
 from deepresearch.runs.results import read_result
 from deepresearch.runs.run import Run
@@ -76,7 +76,7 @@ def locate(run: Run, ref: str) -> tuple[Item, Field, Cell] | None:
 
 def judged_numbers(attempt: Attempt) -> set[int]:
     """Return the numbers of the cells that a ticket's reviewer has answered."""
-    return {int(name) for event in attempt.of(Recorded) for name in event.names if name.isdecimal()}
+    return {int(name) for name in attempt.recorded if name.isdecimal()}
 
 
 def read_cited_page(session: TicketSession, url: str, question: str | None, part: int | None) -> ToolReply:

@@ -6,12 +6,11 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import msgspec
 from msgspec import Struct
 
 from deepresearch.base.errors import Refused
 from deepresearch.base.files import write_atomic
-from deepresearch.base.json_files import FORMAT, read_json
+from deepresearch.base.json_files import FORMAT, read_json, readable_json
 from deepresearch.base.text import one_line, printable
 from deepresearch.report.summary import check_summary
 from deepresearch.report.table import SUMMARY, build_table, read_summary
@@ -170,8 +169,6 @@ def _save_summary(run: Run, before: str, after: str) -> None:
 def _save_criticisms(run: Run, criticisms: list[Criticism]) -> None:
     path = run.path(_CRITIQUE)
     if criticisms:
-        write_atomic(
-            path, msgspec.json.format(msgspec.json.encode(_Critique(FORMAT, criticisms)), indent=2) + b"\n"
-        )
+        write_atomic(path, readable_json(_Critique(FORMAT, criticisms)))
     else:
         path.unlink(missing_ok=True)
