@@ -51,6 +51,7 @@ def stored(run, field):
 def research_backups_again(cli, url, value):
     agent = Agent.next(cli)
     assert agent.fields == ["backups"] and "Read as no. So it reads." in agent.brief
+    assert "don't drop it" in agent.brief
     agent.record(backups=cell(value, url, "Backups run each night"))
     agent.call("finish")
 

@@ -58,6 +58,15 @@ def test_a_finished_run_has_only_its_review_left(cli, url):
     assert estimate(cli)["tokens"][0] > 0
 
 
+def test_the_estimate_allows_for_the_cells_that_review_sends_back(cli):
+    def turns(review):
+        write_run(items=NAMES, execution={"review": review})
+        return estimate(cli)["session_tokens"]
+
+    # Research takes the lead six calls. Review and the second try each add two.
+    assert turns(True) / turns(False) == pytest.approx(10 / 6, abs=0.05)
+
+
 def test_a_long_plan_is_offered_screening_and_an_unattended_run(cli):
     write_run(items=[f"Item {number}" for number in range(30)])
     assert "screen: true" in (text := cli("plan").out) and "--max-cost" in text

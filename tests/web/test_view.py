@@ -246,7 +246,7 @@ def test_matches_that_are_left_out_are_counted_and_come_when_asked_for_again():
     text = "\n\n".join(f"{filler(12)}\n\nRegion {number} has a replica." for number in range(10))
     first, again = (excerpt_of(text, "replica", times_asked=times) for times in (1, 2))
     assert (first["text"].count("replica"), again["text"].count("replica")) == (6, 10)
-    assert '4 for "replica"' in first["extent"]
+    assert "More matches, if you ask again: 4." in first["extent"]
     assert "More matches" not in again["extent"]
 
 
@@ -313,6 +313,13 @@ def test_on_a_page_about_several_items_the_section_of_the_one_in_question_comes_
 @pytest.mark.parametrize("address", ["12 North Mill Road, Leeds", "Acme Ltd, Bath BA1 2QT", "Ames, IA 50010"])
 def test_a_question_about_an_address_finds_one_that_has_no_label(address):
     assert address in excerpt_of(f"{filler(99)}\n\n{address}\n\n{filler(99)}", "postal address")["text"]
+
+
+@pytest.mark.parametrize("number", ["+1 866-555-0102", "(800) 555-0147", "+44 20 7946 0958", "541.555.0186"])
+def test_a_question_about_a_phone_finds_a_number_that_has_no_label(number):
+    rivals = "Order 2024-001-0042 of 2026-03-05 cost 1 200 000."
+    shown = excerpt_of(f"{rivals}\n\n{filler(99)}\n\n{number}\n\n{filler(99)}", "phone")["text"]
+    assert number in shown and rivals not in shown
 
 
 def test_a_long_menu_is_folded_but_for_its_matches_and_a_list_in_the_content_is_not():

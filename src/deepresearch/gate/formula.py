@@ -42,7 +42,8 @@ def check_formula(
     """Raise Refused unless each figure is quoted or assumed, one at least is quoted, and the sum is right."""
     if field_type(field.type).compared_as != "amount" or isinstance(value, str):
         raise Refused(
-            "bad_formula", f'Only a number or a price can have a formula. Drop it for "{field.name}".'
+            "bad_formula",
+            f'Only a number or a price can have a formula. For "{field.name}", give "reasoning".',
         )
     if len(formula) > _MAX_FORMULA:
         raise Refused("too_long", f"A formula has at most {_MAX_FORMULA} characters. Shorten it.")

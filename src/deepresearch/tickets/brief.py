@@ -30,7 +30,7 @@ from deepresearch.web.view import quoted
 _FORMS = {
     "number": '5, "2 GB", "unlimited" or "none"',
     "date": '"2026-03-05", "2026-03" or "2026"',
-    "version": '"3.10"; in a changelog, quote the heading too',
+    "version": '"3.10"; a changelog\'s heading is a second quote',
     "boolean": "false needs a quote that says no",
     "list": "strings that the quotes cover",
     "url": "a stored page's address, or one in your quote",
@@ -188,12 +188,12 @@ def _leads(session: TicketSession, progress: ItemProgress, attempt: Attempt) -> 
         lines.append(f"Couldn't be read: {', '.join(f'{page.url} ({page.code})' for page in failed)}")
     pages = SharedPages(session, sees)
     stored = [
-        f"Stored {short_span(age(event.source.fetched_at))} ago, free to item_read: {event.source.url}"
+        f"Stored {short_span(age(event.source.fetched_at))} ago: {event.source.url}"
         for event in pages.own.fetched[-12:]
     ]
     naming = pages.matching(session.item_names)
     stored += [
-        f"Names this item, free to item_read: {event.source.purl or event.source.url}"
+        f"Stored, and names this item: {event.source.purl or event.source.url}"
         for event in islice((event for event in naming if not pages.own.find(event.url)), _MAX_NAMED_PAGES)
     ]
     lines += stored
@@ -204,7 +204,7 @@ def _leads(session: TicketSession, progress: ItemProgress, attempt: Attempt) -> 
         ]
     leads = "## Leads (they prove nothing)\n" + quoted(fit_bytes("\n".join(lines), _MAX_LEAD_BYTES))
     if stored:
-        leads += "\nBefore you search, call item_read with no `url`, which looks in all stored pages."
+        leads += "\nStored pages are free to item_read. Before you search, try all of them, with no `url`."
     parts = [why_asked_again(progress, hidden_attempts), leads if lines else ""]
     return "\n\n".join(filter(None, [*parts, _new_columns(session, progress, pages)]))
 

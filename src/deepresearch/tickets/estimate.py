@@ -28,6 +28,7 @@ _CALLS_FOR_AN_ITEM, _CALLS_FOR_A_FIELD, _CALLS_FOR_A_REVIEW = 5, 0.7, 3
 _OPENING_TOKENS = 2000  # An agent's instructions and tools.
 _TOKENS_FOR_A_CALL = 400  # The call and its reply.
 _TOKENS_TO_REVIEW_A_CELL = 100
+_SENT_BACK_SHARE = 0.07  # Of the cells, by review. Their item then gets one more agent.
 _SECONDS_FOR_A_CALL = 6
 _LEAD_TOKENS_FOR_A_CALL = 18_000  # What Claude Code sends each time that a session's lead is called.
 _LEAD_CALLS = 4  # And two more for each turn of agents.
@@ -104,13 +105,16 @@ def estimate(run: Run, depth: str | None, settings: Settings) -> Estimate:
         """Return the work, and how many turns of agents a session needs for it."""
         full, rest = divmod(sum(tickets) + unread if execution.review else 0, MAX_BLIND_CELLS)
         reviews = [MAX_BLIND_CELLS] * full + [rest] * bool(rest)
+        sent_back = sum(min(1, _SENT_BACK_SHARE * cells) for cells in tickets) if execution.review else 0
+        redone = [1] * round(sent_back)
+        stages = [(AttemptKind.ITEM, tickets), (AttemptKind.REVIEW, reviews), (AttemptKind.ITEM, redone)]
         tokens = seconds = 0.0
-        for kind, sizes in ((AttemptKind.ITEM, tickets), (AttemptKind.REVIEW, reviews)):
+        for kind, sizes in stages:
             works, scale = [_expected(kind, cells, limits) for cells in sizes], _scale(kind, samples)
             tokens += scale.tokens * sum(work.tokens for work in works)
             times = [scale.seconds * work.seconds for work in works]
             seconds += max([sum(times) / execution.batch_size, *times])
-        turns = sum(math.ceil(len(sizes) / execution.session_batch) for sizes in (tickets, reviews))
+        turns = sum(math.ceil(len(sizes) / execution.session_batch) for _, sizes in stages)
         return _Work(tokens, seconds), turns
 
     (least, _), (most, turns), spread = total(certain), total(certain + possible), _SPREADS[source]

@@ -30,7 +30,7 @@ from deepresearch.runs.ledger import (
 from deepresearch.tickets.budget import is_short_wait, require_fetch
 from deepresearch.tickets.documents import DOCUMENT, open_document
 from deepresearch.tickets.fetch_failures import note_failure, retry_waits
-from deepresearch.tickets.kinds import ITEM
+from deepresearch.tickets.kinds import ITEM, REVIEW_BLIND
 from deepresearch.tickets.link_depth import allowed_link_depth
 from deepresearch.tickets.page_store import PageStore, open_page, store_page
 from deepresearch.tickets.read_all import field_questions, read_all_pages
@@ -86,7 +86,8 @@ def page_reply(
         view = show_listing(page, question, part)
     elif question and part is None:
         times = 1 + earlier.count(asked)
-        view = show_excerpt(page, question, session.item_names, is_first=not earlier, times_asked=times)
+        is_first = not earlier and session.kind is not REVIEW_BLIND  # Whose brief has the page's notices.
+        view = show_excerpt(page, question, session.item_names, is_first=is_first, times_asked=times)
     else:
         view = show_page(page, None, part)
     session.note(Read(source.url, asked, uncut=part is not None or view.data["text"] == page.text))

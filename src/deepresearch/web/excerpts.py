@@ -28,7 +28,7 @@ _ITEM_START = re.compile(r"\s*(?:[-*+|#]|\d+[.)] )")
 class Excerpt:
     text: str
     has_match: bool
-    left_out: dict[str, int]  # By line of the question: how many close matches are not shown.
+    left_out: int  # How many close matches are not shown.
     unanswered: list[str]  # The lines of the question that no one passage answers.
     absent: list[str]  # The words of the question that the page has nowhere.
 
@@ -44,7 +44,7 @@ def excerpt(
 ) -> Excerpt:
     """Like `best_passages`, but with only close matches, and only their core. `names` are the item's."""
     if not page.text.strip():
-        return Excerpt("", False, {}, [], [])
+        return Excerpt("", False, 0, [], [])
     choice = Choice(page.text, limit, page.main, lead, page.title)
     rankings = choice.rankings(question, names)
     each = math.ceil(matches / min(len(rankings) or 1, 3))
@@ -56,11 +56,12 @@ def excerpt(
         for ranking, cores in zip(rankings, close, strict=True):
             if turn < min(len(cores), math.ceil(each / 3) if ranking.is_weak else each):
                 choice.add(cores[turn], limit, once=True)
-    left_out = {
-        ranking.question: count
+    left_out = sum(
+        not choice.has(core)
         for ranking, cores in zip(rankings, close, strict=True)
-        if not ranking.is_weak and (count := sum(not choice.has(core) for core in cores))
-    }
+        for core in cores
+        if not ranking.is_weak
+    )
     unanswered = [ranking.question for ranking in rankings if not ranking.is_sharp]
     # A word may also stand inside a longer one, and what is called absent must be so.
     folded = page.text.casefold()

@@ -24,10 +24,12 @@ _POSTAL_ADDRESS = re.compile(
     r"\d \w+(?: \w+){0,2} (?:Street|St|Avenue|Ave|Road|Rd|Boulevard|Blvd|Drive|Lane|Way)\b"
     r"|[a-z],? [A-Z]{2},? \d{5}\b|\b[A-Z]{1,2}\d\w? \d[A-Z]{2}\b|(?:[Ss]traße|[Ss]tr\.) \d"
 )
+_PHONE_NUMBER = re.compile(r"\+\d[\d ().-]{8,}\d|(?<![\d-])\(?\d{3}\)?[ .-]\d{3}[.-]\d{4}\b")
 # Values that a page seldom labels, and the stems by which a question asks for them.
 _UNLABELLED = (
     (PRICE, ("pric", "cost", "cheap", "cheapest", "fee", "paid", "价格", "料金", "価格")),
     (_POSTAL_ADDRESS, ("address", "headquarter", "town", "cit")),
+    (_PHONE_NUMBER, ("phon", "telephon")),
 )
 # The stems of words that make a question, and that its answer has no reason to use.
 _ASKING_WORDS = (

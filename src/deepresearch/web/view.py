@@ -120,8 +120,7 @@ def _excerpt_extent(page: Page, found: Excerpt, parts: int) -> str:
     if found.absent:
         sentences.append(f"Nowhere on the page: {one_line(', '.join(found.absent), 200)}.")
     if found.left_out:
-        counts = ", ".join(f'{count} for "{one_line(line, 25)}"' for line, count in found.left_out.items())
-        sentences.append(f"More matches, if you ask again: {one_line(counts, 200)}.")
+        sentences.append(f"More matches, if you ask again: {found.left_out}.")
     return " ".join(sentences)
 
 
