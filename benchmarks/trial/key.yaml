@@ -165,12 +165,12 @@ cdn-hard:
 movers-hard:
   American Van Lines: {typical_price: {amount: 7746, currency: USD}, tracking: false, founded: null}
   United Van Lines: {typical_price: {amount: 9000, currency: USD}, tracking: true, founded: null}
-# The second hard job. Whoever tunes the product must not read on, nor open these plans.
-features-unseen:
+# The second hard job, which has since been used for tuning.
+features-hard:
   Cloudflare Free: {shrinks_images: false, traffic_priority: false, uptime_guarantee: false, upload_limit: null}
   Cloudflare Pro: {shrinks_images: true, traffic_priority: false, uptime_guarantee: false, upload_limit: null}
   Cloudflare Contract: {shrinks_images: true, traffic_priority: true, uptime_guarantee: true, upload_limit: null}
-prices-unseen:
+prices-hard:
   Staple Tee 5001:
     our_price: {amount: 15, currency: USD}
     full_price: {amount: 20, currency: USD}
@@ -183,15 +183,15 @@ prices-unseen:
     our_price: {amount: 199, currency: EUR}
     full_price: {amount: 299, currency: EUR}
     free_shipping_over: null
-changelogs-unseen:
+changelogs-hard:
   marshmallow: {first_released: "2013-11-10", supports_311_since: ["3.20.0", "3.20"], left_36_on: "2022-03-12", dropped_38: ["3.23.0", "3.23"]}
   attrs: {first_released: "2015-04-15", supports_311_since: ["22.1.0", "22.1"], left_36_on: "2023-04-16", dropped_38: null}
   cattrs: {first_released: "2016-08-13", supports_311_since: ["22.2.0", "22.2"], left_36_on: "2020-10-29", dropped_38: ["25.1.0", "25.1"]}
-roundup-unseen:
+roundup-hard:
   Audiobooks.com: {monthly_fee: null, top_speed: 3, family_sharing: true}
   Downpour: {monthly_fee: {amount: 12.99, currency: USD}, top_speed: null, family_sharing: false}
   Everand: {monthly_fee: {amount: 12, currency: USD}, top_speed: 2, family_sharing: null}
-notice-unseen:
+notice-hard:
   GitHub-hosted runners: {new_price_from: "2026-01-01", free_for_public: true}
   # The page's original announcement gives a day, and the notice above it postpones the change with no new one.
   Self-hosted runners: {new_price_from: null, free_for_public: true}
