@@ -18,6 +18,7 @@ from deepresearch.extract.markup import HIDDEN, STRUCK, class_words, is_inside, 
 from deepresearch.extract.placeholders import fill_counters, mark_placeholders
 from deepresearch.extract.prices import join_cents, label_cycles
 from deepresearch.extract.styles import Styles, computed_styles
+from deepresearch.extract.table_headers import adopt_loose_rows, place_headers
 from deepresearch.extract.tables import adopt_aria_tables
 from deepresearch.extract.tabs import label_tabs
 
@@ -49,7 +50,9 @@ def annotate(root: HtmlElement, url: str) -> list[str]:
     _note_struck(root, styles)
     _note_hidden(root, styles, switched)
     has_placeholder = bool(scripts) and mark_placeholders(root, scripts)
+    adopt_loose_rows(root)
     adopt_aria_tables(root)
+    place_headers(root)
     adopt_grids(root, styles)
     has_icon = name_icons(root, styles)
     label_inner_tables(root)

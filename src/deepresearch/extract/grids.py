@@ -27,7 +27,7 @@ def adopt_grids(root: HtmlElement, styles: Styles) -> None:
     tries: Counter[HtmlElement] = Counter()
     for element in [box for box in root.iter(*_BOXES) if len(box) >= _MIN_COLUMNS]:
         if element.tag in _BOXES and not is_inside(element, "table", "nav", "footer"):
-            group = _outermost_wrapper(element).getparent()
+            group = outermost_wrapper(element).getparent()
             if tries[group] < _MAX_TRIES and _is_row(element, styles):
                 tries[group] += 1
                 _adopt_rows(element, styles)
@@ -57,7 +57,7 @@ def _has_only_cells(element: HtmlElement) -> bool:
 
 def _adopt_rows(header: HtmlElement, styles: Styles) -> None:
     """Make a table of a row and of the rows that follow it, which may be in wrappers of their own."""
-    first = _outermost_wrapper(header)
+    first = outermost_wrapper(header)
     if not _may_be_header(list(header)):
         return
     rows, used = [header], [first]
@@ -82,7 +82,7 @@ def _adopt_rows(header: HtmlElement, styles: Styles) -> None:
             table[-1].append(row)
 
 
-def _outermost_wrapper(element: HtmlElement) -> HtmlElement:
+def outermost_wrapper(element: HtmlElement) -> HtmlElement:
     while len(element.getparent()) == 1 and element.getparent().tag in _BOXES:
         element = element.getparent()
     return element
@@ -145,11 +145,11 @@ def _is_comparison(rows: Rows) -> bool:
     if is_empty(header[0]) and next(header[0].iter("img", "svg"), None) is None:
         return True
     is_named = _HEADER_WORDS.intersection(class_words(header[0].getparent()) + class_words(header[0]))
-    has_values = sum(map(_is_value, values)) * 2 >= len(values)
-    return bool(is_named and has_values) or (has_values and not any(map(_is_value, header)))
+    has_values = sum(map(is_value, values)) * 2 >= len(values)
+    return bool(is_named and has_values) or (has_values and not any(map(is_value, header)))
 
 
-def _is_value(cell: HtmlElement) -> bool:
+def is_value(cell: HtmlElement) -> bool:
     text = short_text(cell, 40)
     if text == "":
         return not len(cell) or any(map(looks_like_icon, cell.iter()))

@@ -6,14 +6,18 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import islice
+from itertools import chain, islice, takewhile
 from urllib.parse import unquote
 
 from lxml import etree
 from lxml.html import HtmlElement
 
+from deepresearch.extract.icon_shapes import ShapeReader
 from deepresearch.extract.markup import (
+    DASH,
+    NO,
     UNREAD,
+    YES,
     YES_OR_NO,
     class_words,
     is_empty,
@@ -27,7 +31,6 @@ from deepresearch.extract.markup import (
 )
 from deepresearch.extract.styles import Styles
 
-YES, NO, DASH = "✓", "✗", "—"
 _SIGNS = {
     **dict.fromkeys(("check", "checked", "checkmark", "tick", "ticked", "yes", "done", "true", "ok"), YES),
     **dict.fromkeys(("included", "available", "supported"), YES),
@@ -58,8 +61,11 @@ _GLYPHS = {
     **dict.fromkeys("—–\uf068", DASH),
 }
 _SWITCHED_OFF = {"disabled", "inactive", "unavailable", "excluded"}
+_COLOUR_CLASS = re.compile(r"text-[a-z]+-\d+|opacity-\d+|gr[ae]y|muted|faded")
 _CONTROLS = ("a", "button", "nav", "header", "footer", "summary", "select", "label")
 _MAX_WRAPPERS = 4
+# Attributes that are left on an SVG: the sign that its lines draw, or its colours if they may change that.
+_SHAPE, _PAINT = "SHAPE", "PAINT"
 
 
 def name_icons(root: HtmlElement, styles: Styles) -> bool:
@@ -76,6 +82,11 @@ def name_icons(root: HtmlElement, styles: Styles) -> bool:
             alone[holder].append(icon)
         elif not is_inside(icon, *_CONTROLS) and not is_empty(holder):
             lists[holder.getparent()].setdefault(holder, icon)
+    columns: dict[object, list[HtmlElement]] = defaultdict(list)
+    for cell, icons in alone.items():
+        place = sum(1 for _ in islice(cell.itersiblings(preceding=True), 20))
+        columns[next(cell.iterancestors("table"), None), place] += icons
+    _note_shapes([*columns.values(), *(list(items.values()) for items in lists.values())], root, styles)
     numbers: dict[str, int] = {}
     unnamed = [_name_cell(cell, icons, styles, numbers) for cell, icons in alone.items()]
     signed = {item for items in lists.values() for item in _name_items(items, styles, numbers)}
@@ -132,6 +143,32 @@ def _icons(root: HtmlElement, styles: Styles) -> Iterator[HtmlElement]:
             yield element
 
 
+def _note_shapes(groups: list[list[HtmlElement]], root: HtmlElement, styles: Styles) -> None:
+    """Note what the unnamed SVGs of each column or list draw, before any with a symbol is emptied."""
+    reader = ShapeReader(root, styles)
+    for icons in groups:
+        drawn = (icon for icon in icons if icon.tag == "svg" and not is_inside(icon, "a", "button"))
+        signs = {icon: reader.sign(icon) for icon in drawn if not _label(icon) and not _sign(icon, styles)}
+        paints = {icon: _paint(icon) for icon, sign in signs.items() if sign == YES}
+        # A grey tick among green ones often means no.
+        differ = len(set(paints.values())) > 1
+        for icon, sign in signs.items():
+            if sign == YES and differ:
+                icon.set(_PAINT, settable(paints[icon]))
+            elif sign:
+                icon.set(_SHAPE, NO if _SWITCHED_OFF.intersection(class_words(icon)) else sign)
+
+
+def _paint(svg: HtmlElement) -> str:
+    wrapper = svg.getparent()
+    parts = [*svg.iter(), wrapper] if wrapper.tag in ("span", "div", "i") else svg.iter()
+    keys = ("fill", "stroke", "color", "opacity", "fill-opacity", "stroke-opacity", "class", "style")
+    written = [value for part in parts for key in (*keys, *_ADDRESSES) if (value := part.get(key))]
+    inherited = (_COLOUR_CLASS.findall(above.get("class", "")) for above in islice(svg.iterancestors(), 3))
+    # Each copy of a drawing has its own names for its gradients.
+    return re.sub(r"url\([^()]*\)", "", " ".join(chain(written, *inherited)))
+
+
 def _holder(icon: HtmlElement) -> HtmlElement | None:
     """Return the cell that an icon stands in, or else the short text that it stands beside."""
     own = short_text(icon)
@@ -160,6 +197,7 @@ def _name_cell(cell: HtmlElement, icons: list[HtmlElement], styles: Styles, numb
     wrappers = (element for element in cell.iter() if not is_inside(element, "svg"))
     if not signs and (outer := next(filter(None, (_sign(element, styles) for element in wrappers)), None)):
         signs = {icons[0]: outer}
+    signs = signs or {icon: sign for icon in icons if (sign := icon.get(_SHAPE))}
     if {YES, NO} <= set(signs.values()):  # A style sheet that we don't have shows one of the two.
         icons[0].set(UNREAD, "a tick or a cross")
         return True
@@ -176,7 +214,7 @@ def _name_items(
     items: dict[HtmlElement, HtmlElement], styles: Styles, numbers: dict[str, int]
 ) -> Iterator[HtmlElement]:
     """Name the icons of neighbouring items, and yield each item that now has a sign."""
-    signs = {item: _sign(icon, styles) for item, icon in items.items()}
+    signs = {item: _sign(icon, styles) or _shape_beside(icon, item, styles) for item, icon in items.items()}
     drawings = Counter(_drawing(icon) for icon in items.values())
     # A list of features has two pictures at most. With more, they only decorate it.
     has_tick = YES in signs.values()
@@ -188,6 +226,8 @@ def _name_items(
         is_feature = (
             item.tag in ("li", "td", "th", "dd") or is_inside(item, "td") or (has_tick and len(items) > 1)
         )
+        if icon.get(_SHAPE) == NO and not has_tick and not _is_before_words(icon, item):
+            is_feature = False  # It removes a tag or a filter.
         if YES_OR_NO.fullmatch(_label(icon)):
             yield item
         elif sign and is_feature:
@@ -196,6 +236,23 @@ def _name_items(
             yield item
         elif is_yes_and_no and _is_small_and_nameless(icon) and _is_plain_item(item, styles):
             _move_to_text(icon, item, item.makeelement("span", {UNREAD: _description(icon, numbers)}))
+
+
+def _shape_beside(icon: HtmlElement, item: HtmlElement, styles: Styles) -> str | None:
+    """Return what an icon draws, unless the page names it by its item or by a wrapper."""
+    shape: str | None = icon.get(_SHAPE)
+    if not shape:
+        return None
+    wrappers = list(takewhile(lambda above: above is not item, icon.iterancestors()))
+    if any(map(_label, filter(is_empty, wrappers))):
+        return None
+    named = (_sign(wrapper, styles) for wrapper in wrappers)
+    return _item_sign(item, styles) or next(filter(None, named), shape)
+
+
+def _is_before_words(icon: HtmlElement, item: HtmlElement) -> bool:
+    first = item.xpath("(.//svg | .//text()[normalize-space()][not(ancestor::svg)])[1]")
+    return bool(first) and first[0] is icon
 
 
 def _is_plain_item(item: HtmlElement, styles: Styles) -> bool:
@@ -314,7 +371,7 @@ def _last_part(address: str) -> str:
 
 def _drawing(icon: HtmlElement) -> str:
     """Return what tells this picture from others."""
-    keys = ("d", "points", *_ADDRESSES)
+    keys = ("d", "points", _PAINT, *_ADDRESSES)
     return "".join(part.get(key, "") for part in icon.iter() for key in keys) or str(icon.get("class", ""))
 
 

@@ -11,9 +11,11 @@ from lxml.html import HtmlElement, HTMLParser
 # The parser puts every attribute's name in lower case, so a page can't write these.
 HIDDEN = "HIDDEN"  # A reader doesn't see the element.
 STRUCK = "STRUCK"
+DATA = "DATA"  # A table holds data, however long its cells are.
 UNREAD = "UNREAD"  # What the element is, since its content could not be read.
 TAB = "TAB"  # The name of the tab that shows the element.
 
+YES, NO, DASH = "✓", "✗", "—"
 YES_OR_NO = re.compile(
     r"(not? |un)?(yes|no|included|available|supported|excluded|check(mark)?|tick|cross|"
     r"[✓✔✅✗✘❌])( icon| mark)?(?!\w)",

@@ -17,11 +17,11 @@ _COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)", re.DOTALL)
 _BLOCK_EDGE = re.compile(r"([^{}]*+)([{}]|\Z)")
 _DECLARATION = re.compile(
     r"(?<![\w-])(display|visibility|text-decoration|content|font-size|left|top|text-indent|flex-direction"
-    r"|grid-template-columns|vertical-align)(?:-line)?\s*:([^;!]*)(!\s*important)?"
+    r"|grid-template-columns|vertical-align|transform|rotate)(?:-line)?\s*:([^;!]*)(!\s*important)?"
 )
 _WORTH_READING = re.compile(
     r"display|grid-template|visibility|line-through|(?<!-)content\s*:|font-size:\s*0(?!\.)|text-indent|-\d{4}"
-    r"|vertical-align:\s*(?:super|(?:text-)?top)"
+    r"|vertical-align:\s*(?:super|(?:text-)?top)|rotate|scale[x(]+-"
 )
 _SIMPLE = re.compile(r"""([.#]?)((?:[\w-]|\\.)+)|\[([a-z][a-z\d-]*)(?:=["']?([^\]"']*)["']?)?\]|\*""")
 _NAME = re.compile(r"[.#][\w-]+")

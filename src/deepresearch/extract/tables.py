@@ -7,6 +7,8 @@ from collections.abc import Callable
 
 from lxml.html import HtmlElement
 
+from deepresearch.extract.markup import DATA
+
 _LAST_SPANNED_COLUMN = 100
 _MAX_REPEATED = 1_000_000  # Characters that spans may add to one table.
 _MAX_PADDED = 50_000  # Past this many places, short rows are left short.
@@ -46,6 +48,8 @@ def data_rows(table: HtmlElement) -> Rows:
     rows = sorted(by_row.values(), key=lambda row: bool(row) and _group(row[0]).tag == "tfoot")
     if max(map(len, rows), default=0) < 2:
         return []
+    if table.get(DATA) is not None:
+        return rows
     has_header = any(cell.tag == "th" or _in_head(cell) for row in rows[:3] for cell in row)
     return [] if any(_is_layout_cell(cell, has_header) for row in rows for cell in row if len(cell)) else rows
 
