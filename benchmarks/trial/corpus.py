@@ -25,7 +25,7 @@ PACKAGES = {
     "apache2-doc": ("apache2-doc/manual", "en/"),
     "postfix-doc": ("postfix/html", ""),
 }
-# For the two hard jobs. Some of these pages and libraries only compete in search.
+# For the hard jobs. Some of these pages and libraries only compete in search.
 HARD_PAGES = {
     "0704": ("hard", "/local-seo-tools/"),
     "0410": ("hard", "/actions/pricing-changes/"),
@@ -33,6 +33,7 @@ HARD_PAGES = {
     "0198": ("pages", "/reviews/best-audiobook-subscriptions/"),
     "0637": ("pages", "/collections/headphones"),
     "0660": ("pages", "/shop/"),
+    "3027": ("pages", "/c/headlamps"),
 }
 LIBRARIES = (
     "aiohttp-3.14.5",
@@ -43,6 +44,10 @@ LIBRARIES = (
     "attrs-26.1.0",
     "cattrs-26.2.1",
     "marshmallow-4.4.0",
+    "charset_normalizer-3.5.3",
+    "itsdangerous-2.2.0",
+    "pyjwt-2.15.1",
+    "whenever-0.11.1",
 )
 RESULTS = 10
 _SITE = re.compile(r"site:([^\s()]+)")

@@ -21,6 +21,7 @@ from deepresearch.runs.ledger import Attempt, Recorded, Refusal, read_attempts
 from deepresearch.runs.results import read_result
 from deepresearch.runs.run import Run
 
+KEY_FILES = ("key.yaml", "key-unseen.yaml")
 OUTCOMES = ("right", "wrong", "missed", "rightly blank", "answered the unanswerable", "open")
 
 
@@ -147,7 +148,9 @@ def show(title: str, tally: Tally) -> None:
 
 
 def main() -> None:
-    key = yaml.safe_load(Path(__file__).with_name("key.yaml").read_bytes())
+    key: dict[str, Any] = {}
+    for file in KEY_FILES:
+        key |= yaml.safe_load(Path(__file__).with_name(file).read_bytes())
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("dir", type=Path)
     parser.add_argument("runs", nargs="*", default=list(key))
