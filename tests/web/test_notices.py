@@ -108,3 +108,9 @@ def test_what_one_release_deprecates_is_no_notice_of_the_page():
 )
 def test_a_passage_is_placed_in_its_release_where_only_one_has_it(passage, release):
     assert release_of(RELEASES, passage) == release
+
+
+def test_a_release_may_have_a_title_and_ends_at_a_heading_of_its_level():
+    text = f"{RELEASES}\n## Roadmap\n- Planned.\n## 3.0.0 - The rewrite\n### Added\n- Rewrote it."
+    assert release_of(text, "Planned.") == ""
+    assert release_of(text, "Rewrote it.") == "3.0.0 - The rewrite; the newest on the page"

@@ -51,12 +51,12 @@ _MAX_FREE_TRIES = 3
 
 def fetch_page(session: TicketSession, url: str, question: str | None, browser: bool = False) -> ToolReply:
     page, source = _obtain(session, url, browser)
-    return _with_reminder(session, page_reply(session, page, source, question or _open_questions(session)))
+    return _with_reminder(session, page_reply(session, page, source, _or_open_fields(session, question)))
 
 
 def read_stored_page(session: TicketSession, url: str, question: str | None, part: int | None) -> ToolReply:
     if not url.strip():
-        return read_all_pages(session, question or _open_questions(session))
+        return read_all_pages(session, _or_open_fields(session, question))
     with session.ledger() as attempt:
         SharedPages(session, attempt.budget.sees).borrow(attempt, [url])
     pages = PageStore(session.run, session.attempts(), session.attempt().budget.sees)
@@ -69,7 +69,7 @@ def read_stored_page(session: TicketSession, url: str, question: str | None, par
         stored = ", ".join(fetched.source.url for fetched in pages.fetched[-10:]) or "none yet"
         raise Refused("page_not_fetched", f"That page is not stored. Fetch it first. Stored pages: {stored}.")
     if part is None:
-        question = question or _open_questions(session)
+        question = _or_open_fields(session, question)
     return page_reply(session, page, event.source, question, part)
 
 
@@ -234,8 +234,10 @@ def _max_page_age(session: TicketSession) -> timedelta | None:
     return shortest_max_age(session.run.fields) if session.kind is ITEM else None
 
 
-def _open_questions(session: TicketSession) -> str | None:
+def _or_open_fields(session: TicketSession, question: str | None) -> str | None:
     """With no question given, the fields that are still open take turns: each has a line."""
+    if question and question.strip():
+        return question
     if session.kind is not ITEM:
         return None
     owed = session.progress().owed_fields

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from deepresearch.base.errors import UsageError
-from deepresearch.base.text import counted, fit_bytes, one_line
+from deepresearch.base.text import byte_size, counted, fit_bytes, one_line, take_fitting
 from deepresearch.gate.terms import key_terms
 from deepresearch.model.cell import Source
 from deepresearch.model.plan import Field
@@ -18,12 +18,12 @@ from deepresearch.tickets.session import TicketSession
 from deepresearch.tickets.shared_pages import SharedPages
 from deepresearch.web.excerpts import excerpt
 from deepresearch.web.notices import page_notices
-from deepresearch.web.pieces import LONGEST_LINE
 from deepresearch.web.ranking import score_texts, telling_words
 from deepresearch.web.view import excerpt_room, quoted
 
 _MATCHES_EACH = 2
 _MAX_SHOWN = 5
+_MAX_BYTES = 7000  # The JSON has each passage twice.
 _MAX_CANDIDATES = 12  # Of the pages that name the item, and again of the rest.
 _UNRELATED_WEIGHT = 0.5  # For a page that another row stored and that doesn't name the item.
 _GOOD_SHARE = 0.55  # Of the best page's score.
@@ -100,13 +100,11 @@ def best_excerpts(
     for at in good[:_MAX_SHOWN]:
         source, page = opened[at]
         matches = _MATCHES_EACH if source.page in related else 1
-        text = (
-            excerpt(page, question, max(room, LONGEST_LINE), names=names, matches=matches).text or samples[at]
-        )
-        notices = [one_line(notice, 200) for notice in page_notices(page.text, page.main)[:1]]
+        text = excerpt(page, question, room, names=names, matches=matches).text
+        notices = [one_line(notice, 200) for notice in page_notices(page.text, page.main)]
         lines = [*(notice for notice in notices if notice not in text), text]
         excerpts.append(PageExcerpt(source, "\n".join(lines), source.page in related))
         room -= len(text)
         if room <= 0:
             break
-    return excerpts, len(order)
+    return take_fitting(excerpts, _MAX_BYTES, lambda each: byte_size(each.shown), at_least=1), len(order)

@@ -18,7 +18,7 @@ from deepresearch.model.plan import Access
 from deepresearch.runs.ledger import Attempt, Fetched, owners, read_attempts, stored_pages
 from deepresearch.tickets.page_store import PageStore, intact_text
 from deepresearch.tickets.session import TicketSession
-from deepresearch.web.ranking import terms
+from deepresearch.web.ranking import page_terms, terms
 
 _SCHEMA = """
 CREATE TABLE owners (owner TEXT PRIMARY KEY, sizes TEXT);
@@ -120,5 +120,7 @@ class SharedPages:
                 is_new = not database.execute("SELECT 1 FROM pages WHERE page = ?", (source.page,)).fetchone()
                 if is_new and (text := intact_text(self._run, source)):
                     number = database.execute("INSERT INTO pages (page) VALUES (?)", (source.page,)).lastrowid
-                    words = " ".join(terms(f"{source.title} {text}"))
+                    words = " ".join(
+                        term for line in [source.title, *text.split("\n")] for term in page_terms(line)
+                    )
                     database.execute("INSERT INTO words (rowid, text) VALUES (?, ?)", (number, words))

@@ -4,96 +4,130 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 
+from deepresearch.base.words import UNSPACED
 from deepresearch.model.page import Page
 from deepresearch.web.passages import Choice, Ranking
 from deepresearch.web.pieces import Piece
 
+MAX_CHARACTERS = 4000  # So many fit in a reply in any script.
+MAX_QUESTIONS = 24  # Each line of a question ranks the whole page, and more answers than these wouldn't fit.
 # A close match's score as a share of the best: for most questions, and for a sharp one.
 CLOSE_SHARE, SHARP_CLOSE_SHARE = 0.55, 0.7
-ROWS_UNDER_HEADER = 3
 MATCHES = 6  # In an excerpt. Two lines of a question get half as many each, and more lines a third.
+WEAK_MATCHES_SHARE = 0.3  # Of those, for a line whose words the page mostly lacks.
 CORE_SHARE = 0.6  # A piece in a passage's core has this much of the words of its best piece.
 LABEL_CHARACTERS = 60  # A line shorter than this is taken for a label, whose value stands beside it.
-AFTER_LABEL_CHARACTERS = 160
+AFTER_LABEL_CHARACTERS, AFTER_HEADING_CHARACTERS = 160, 400
 WRAPPED_CHARACTERS = 200  # How far an excerpt follows a paragraph that is wrapped over several lines.
+ROWS_UNDER_HEADER = 3
+FOOTNOTE_REACH = 60  # In pieces.
 
 _ITEM_START = re.compile(r"\s*(?:[-*+|#]|\d+[.)] )")
+_QUALIFIES = re.compile(
+    r"\W*(?:however|but|except|unless|only|note|warning|this (?:is|does) not)\b", re.IGNORECASE
+)
+_FOOTNOTE_MARK = re.compile(r"[\w%)]\\?(\*+|[†‡¹²³])(?!\S)")
 
 
 @dataclass(frozen=True)
 class Excerpt:
-    text: str
-    has_match: bool
-    left_out: int  # How many close matches are not shown.
-    unanswered: list[str]  # The lines of the question that no one passage answers.
-    absent: list[str]  # The words of the question that the page has nowhere.
+    text: str = ""
+    has_match: bool = False
+    starts_with_newest: bool = False  # Of a changelog's releases.
+    left_out: int = 0  # How many close matches are not shown.
+    unanswered: Sequence[str] = ()  # The lines of the question that no one passage answers.
+    absent: Sequence[str] = ()  # The words of the question that the page has nowhere.
 
 
 def excerpt(
     page: Page,
     question: str,
-    limit: int,
+    room: int,
     *,
     names: Sequence[str] = (),
     matches: int = MATCHES,
     lead: bool = False,
+    wide: bool = False,
 ) -> Excerpt:
-    """Like `best_passages`, but with only close matches, and only their core. `names` are the item's."""
+    """Return the close matches for a question about the item with these names.
+
+    The lead, and the best match for each line of the question, may take more than `room`. A match is cut
+    to its core, unless `wide` asks for the text around it too.
+    """
     if not page.text.strip():
-        return Excerpt("", False, 0, [], [])
-    choice = Choice(page.text, limit, page.main, lead, page.title)
-    rankings = choice.rankings(question, names)
+        return Excerpt()
+    choice = Choice(page.text, MAX_CHARACTERS, page.main, lead, page.title)
+    lines = [line for line in question.splitlines() if line.strip()]
+    rankings = choice.rankings("\n".join(lines[:MAX_QUESTIONS]), names)
     each = math.ceil(matches / min(len(rankings) or 1, 3))
-    close = [
-        [_core(choice, at, ranking) for at in ranking.above(CLOSE_SHARE, SHARP_CLOSE_SHARE)]
-        for ranking in rankings
-    ]
+    queues = []
+    for ranking in rankings:
+        close = ranking.above(CLOSE_SHARE, SHARP_CLOSE_SHARE)
+        if ranking.is_weak:
+            del close[math.ceil(each * WEAK_MATCHES_SHARE) :]
+        queues.append([_core(choice.pieces, choice.passages[at], ranking) for at in close])
     for turn in range(each):
-        for ranking, cores in zip(rankings, close, strict=True):
-            if turn < min(len(cores), math.ceil(each / 3) if ranking.is_weak else each):
-                choice.add(cores[turn], limit, once=True)
-    left_out = sum(
-        not choice.has(core)
-        for ranking, cores in zip(rankings, close, strict=True)
-        for core in cores
-        if not ranking.is_weak
+        for core in (cores[turn] for cores in queues if turn < len(cores)):
+            choice.add(core, room if turn else MAX_CHARACTERS, once=True)
+    for core in (core for cores in queues for core in cores[:each]) if wide else ():
+        choice.add(range(max(0, core[0] - 1), min(core[-1] + 3, len(choice.pieces))), room)
+    return Excerpt(
+        text=choice.shown(),
+        has_match=any(queues),
+        starts_with_newest=bool(choice.moved),
+        left_out=len(lines[MAX_QUESTIONS:]) + sum(not choice.has(core) for cores in queues for core in cores),
+        unanswered=[ranking.question for ranking in rankings if not ranking.is_sharp],
+        absent=_absent_words(page, rankings),
     )
-    unanswered = [ranking.question for ranking in rankings if not ranking.is_sharp]
-    # A word may also stand inside a longer one, and what is called absent must be so.
+
+
+def _absent_words(page: Page, rankings: list[Ranking]) -> list[str]:
+    """Leave out what stands inside a longer word, and the pairs of characters that are no words."""
     folded = page.text.casefold()
-    absent = [word for ranking in rankings for word in ranking.absent if word.casefold() not in folded]
-    return Excerpt(choice.shown(), any(close), left_out, unanswered, list(dict.fromkeys(absent)))
+    words = dict.fromkeys(word for ranking in rankings for word in ranking.absent)
+    return [word for word in words if word.casefold() not in folded and not re.match(f"[{UNSPACED}]", word)]
 
 
-def _core(page: Choice, number: int, ranking: Ranking) -> list[int]:
-    """Return the pieces of a passage that match, with the neighbours that they can't be read without."""
-    pieces, passage, weights = page.pieces, page.passages[number], ranking.piece_weights
-    most = max(weights[at] for at in passage)
-    matching = [at for at in passage if weights[at] >= CORE_SHARE * most]
-    first, last = matching[0], matching[-1]
-    start, stop = first, last + 1
+def _core(pieces: list[Piece], passage: range, ranking: Ranking) -> list[int]:
+    """Return the pieces of a passage that match, with the others that they can't be read without."""
+    most = max(ranking.piece_weights[at] for at in passage)
+    matching = [at for at in passage if ranking.piece_weights[at] >= CORE_SHARE * most]
+    span = range(_start(pieces, matching[0]), _stop(pieces, matching[-1]))
+    return [*span, *_rows_under(pieces, matching[-1], ranking.named), *_footnotes(pieces, span)]
 
-    def size(low: int, high: int) -> int:
-        return sum(len(piece.text) + 2 for piece in pieces[low:high])
 
-    while start and _continues(pieces, start) and size(start - 1, first) <= WRAPPED_CHARACTERS:
+def _start(pieces: list[Piece], first: int) -> int:
+    """Go back to the start of a match's paragraph, and over the labels before it."""
+    start = first
+    while start and _continues(pieces, start) and _size(pieces[start - 1 : first]) <= WRAPPED_CHARACTERS:
         start -= 1
-    while stop < len(pieces) and _continues(pieces, stop) and size(last + 1, stop + 1) <= WRAPPED_CHARACTERS:
+    paragraph = start
+    while start and not pieces[start].is_heading and _size(pieces[start - 1 : paragraph]) <= LABEL_CHARACTERS:
+        if not _is_label(pieces[start - 1]):
+            break
+        start -= 1
+    return start
+
+
+def _stop(pieces: list[Piece], last: int) -> int:
+    """Go on to the end of a match's paragraph, and over what it introduces or what takes it back."""
+    stop = last + 1
+    while stop < len(pieces) and _continues(pieces, stop):
+        if _size(pieces[last + 1 : stop + 1]) > WRAPPED_CHARACTERS:
+            break
         stop += 1
-    if _is_label(pieces[first]):
-        while start and not pieces[start].is_heading and size(start - 1, first) <= LABEL_CHARACTERS:
-            start -= 1
-    if _is_label(pieces[last]) or pieces[stop - 1].text.rstrip().endswith(":"):
-        end = stop
-        while stop < len(pieces) and (stop == end or size(end, stop + 1) <= AFTER_LABEL_CHARACTERS):
+    paragraph = stop
+    if _is_label(pieces[last]) or pieces[stop - 1].text.rstrip().endswith((":", "?", "：", "？")):
+        room = AFTER_HEADING_CHARACTERS if pieces[last].is_heading else AFTER_LABEL_CHARACTERS
+        while stop < len(pieces) and (stop == paragraph or _size(pieces[paragraph : stop + 1]) <= room):
             if pieces[stop].is_heading and not pieces[stop - 1].is_heading:
                 break
             stop += 1
-    return [*range(start, stop), *_rows_under(pieces, last, ranking.named)]
+    return stop + (stop < len(pieces) and bool(_QUALIFIES.match(pieces[stop].text)))
 
 
 def _rows_under(pieces: list[Piece], header: int, named: set[int]) -> list[int]:
@@ -102,6 +136,16 @@ def _rows_under(pieces: list[Piece], header: int, named: set[int]) -> list[int]:
         return []
     rows = list(takewhile(lambda at: header in pieces[at].needs, range(header + 2, len(pieces))))
     return ([at for at in rows if at in named] or rows)[:ROWS_UNDER_HEADER]
+
+
+def _footnotes(pieces: list[Piece], span: range) -> Iterator[int]:
+    below = range(span.stop, min(span.stop + FOOTNOTE_REACH, len(pieces)))
+    for mark in dict.fromkeys(mark for at in span for mark in _FOOTNOTE_MARK.findall(pieces[at].text)):
+        yield from [at for at in below if pieces[at].text.replace("\\", "").startswith(mark)][:1]
+
+
+def _size(pieces: list[Piece]) -> int:
+    return sum(len(piece.text) + 2 for piece in pieces)
 
 
 def _is_label(piece: Piece) -> bool:

@@ -64,6 +64,7 @@ _ENTRY = re.compile(
     rf"(?:\W*$|\s\W*(?:released?\b|latest\b|{_DATE_START}).{{0,40}}$)",
     _FLAGS,
 )
+_TITLE = re.compile(r"(?<=[\d\]])[:\s].*")  # What follows a heading's version.
 _CHANGELOG = re.compile(r"change ?log|releases?\b|changes|history|what.s new|news|更新", re.IGNORECASE)
 
 
@@ -108,8 +109,11 @@ def _prose_lines(text: str, main: Ranges) -> Iterator[tuple[int, str, bool]]:
 def release_of(text: str, passage: str) -> str:
     """Name the one entry of a changelog that has a passage, and its place among the others."""
     entries, lines, wanted = changelog_entries(text), text.split("\n"), letters_key(passage)
-    sections = pairwise([*sorted(entries), len(lines)])
-    starts = [start for start, end in sections if wanted in letters_key("".join(lines[start:end]))]
+    starts = []
+    for start, end in pairwise([*sorted(entries), len(lines)]):
+        others = (at for at in range(start + 1, end) if 0 < _level(lines[at]) <= _level(lines[start]))
+        if wanted in letters_key("".join(lines[start : next(others, end)])):
+            starts.append(start)
     if len(starts) != 1:
         return ""
     newer = entries.index(starts[0])
@@ -131,8 +135,23 @@ def changelog_entries(text: str) -> tuple[int, ...]:
     for candidates, order in ((headings, _version_order), (lines, _version_order), (headings, _date_order)):
         entries = {number: key for number, line in candidates.items() if (key := order(line))}
         if len(set(entries.values())) >= MIN_ENTRIES:
+            if order is _version_order:
+                # Now that the page is known for a changelog, "## 4.0.0 - The rewrite" is a release too.
+                levels = {_level(lines[number]) for number in entries}
+                peers = {
+                    number: _TITLE.sub("", line)
+                    for number, line in headings.items()
+                    if _level(line) in levels
+                }
+                entries |= {number: key for number, line in peers.items() if (key := order(line))}
             return tuple(sorted(entries, key=entries.__getitem__, reverse=True))
     return ()
+
+
+def _level(line: str) -> int:
+    """Return a heading's level, and 0 for any other line."""
+    marks = line.partition(" ")[0]
+    return 0 if marks.strip("#") else len(marks)
 
 
 def _version_order(line: str) -> tuple[int, ...]:

@@ -21,7 +21,7 @@ from deepresearch.web.pieces import (
     joined,
     line_ends,
 )
-from deepresearch.web.ranking import ASKING, Bm25, page_terms, telling_words, terms
+from deepresearch.web.ranking import ASKING, Bm25, other_spellings, page_terms, telling_words, terms
 
 _GAP_SIZE = len(f"\n\n{GAP}\n\n")
 LINE_END_CHARACTERS = 200
@@ -65,7 +65,8 @@ class Choice:
     def __init__(self, text: str, limit: int, main: Ranges, lead: bool, title: str) -> None:
         self.text, self.main = text, main
         releases = changelog_entries(text)
-        self.pieces = list(cut_into_pieces(text, limit, set(releases)))
+        release_lines = set(releases)
+        self.pieces = list(cut_into_pieces(text, limit, release_lines))
         self.passages = list(group_into_passages(self.pieces))
         main_lines = {line for start, end in main for line in range(start, end)}
         self.is_main = [
@@ -78,6 +79,9 @@ class Choice:
         self.size = len(GAP) + 2
         self._seen: set[str] = set()
         self._newest = self._newest_entry()
+        # Among several products' changelogs, an entry that is moved would stand under another's name.
+        parents = {piece.needs for piece in self.pieces if piece.line in release_lines}
+        self.moved = set(self._newest) if len(parents) == 1 else set()
         if lead:
             self._add_lead(title)
 
@@ -89,7 +93,10 @@ class Choice:
         if names:
             # As a word of the question, the name would match every mention of the thing.
             name = re.compile(rf"(?<!\w)(?:{'|'.join(map(re.escape, names))})(?!\w)", re.IGNORECASE)
-            lines = [one_line(rest) if terms(rest := name.sub(" ", line)) else line for line in lines]
+            rests = [one_line(name.sub(" ", line)) for line in lines]
+            lines = [
+                rest if set(terms(rest)) - ASKING else line for rest, line in zip(rests, lines, strict=True)
+            ]
             naming = {at for at, piece in enumerate(self.pieces) if name.search(piece.text)}
             named = naming | {at for at, piece in enumerate(self.pieces) if naming.intersection(piece.needs)}
         return [_ranking(self, piece_terms, named, line) for line in lines]
@@ -125,7 +132,7 @@ class Choice:
 
     def shown(self) -> str:
         """Return the chosen pieces in page order, but with a changelog's newest entry before its others."""
-        first_entry, moved = min(self._entries, default=0), set(self._newest)
+        first_entry, moved = min(self._entries, default=0), self.moved
         order = sorted(self.chosen, key=lambda at: (self.pieces[at].line >= first_entry, at not in moved, at))
         return joined(self.pieces, order)
 
@@ -203,56 +210,88 @@ def _with_line_end(pieces: list[Piece], passage: range) -> range:
     return range(passage.start, passage.stop + is_short)
 
 
-def _ranking(page: Choice, piece_terms: list[list[str]], named: set[int], question: str) -> Ranking:
-    """Rank by BM25. A passage gains from its heading and header, and a little from its neighbours.
+def _ranking(choice: Choice, piece_terms: list[list[str]], named: set[int], question: str) -> Ranking:
+    """Rank by BM25. A passage gains from its headings and header, and a little from its neighbours.
 
     After the best passage, those with the words that it lacks are preferred to those that repeat it.
     """
-    pieces, passages, asked = page.pieces, page.passages, terms(question)
-    wanted, wanted_pairs = set(asked), set(pairwise(term for term in asked if term not in ASKING))
-    hits = [[term for term in found if term in wanted] for found in piece_terms]
-    pairs = [
-        {" ".join(pair) for pair in wanted_pairs.intersection(pairwise(found))} if len(hit) > 1 else set()
-        for found, hit in zip(piece_terms, hits, strict=True)
-    ]
+    pieces, passages, wanted = choice.pieces, choice.passages, set(terms(question))
+    hits = _hits(pieces, piece_terms, question)
     counts = [Counter(term for at in passage for term in hits[at]) for passage in passages]
-    pair_counts = [Counter(pair for at in passage for pair in pairs[at]) for passage in passages]
-    scorer, pair_scorer = Bm25(counts), Bm25(pair_counts)
-    repeats, lengths, passage_weights = [], [], []
-    for passage, count, is_main in zip(passages, counts, page.is_main, strict=True):
+    scorer = Bm25(counts)
+    absent = [word for word in telling_words(question) if scorer.rarity.keys().isdisjoint(terms(word))]
+    if not scorer.rarity:
+        return Ranking(question, {}, [], named, absent)
+    lengths = [max(0.5, sum(len(pieces[at].text) for at in each) / PASSAGE_CHARACTERS) for each in passages]
+    bonuses = _pair_bonuses(passages, piece_terms, hits, lengths, question)
+    repeats, weights = [], []
+    for passage, count, is_main in zip(passages, counts, choice.is_main, strict=True):
+        above = {term for at in passage for need in pieces[at].needs for term in hits[need]}
+        repeats.append({**dict.fromkeys(above, HEADING_WEIGHT), **count})
         # A name after the match may well start the next item's section.
         last_match = max((at for at in passage if hits[at]), default=passage.start)
         is_named = not named.isdisjoint(range(passage.start, last_match + 1))
-        passage_weights.append((1 if is_main else MENU_WEIGHT) * (NAMED_WEIGHT if is_named else 1))
-        above = {term for at in passage for need in pieces[at].needs for term in hits[need]}
-        repeats.append({**dict.fromkeys(above, HEADING_WEIGHT), **count})
-        lengths.append(max(0.5, sum(len(pieces[at].text) for at in passage) / PASSAGE_CHARACTERS))
+        weights.append((1 if is_main else MENU_WEIGHT) * (NAMED_WEIGHT if is_named else 1))
 
     def scored(stressed: Container[str] = ()) -> list[float]:
         own = [
-            scorer.score(found, length, stressed) + PAIR_WEIGHT * pair_scorer.score(found_pairs, length)
-            for found, found_pairs, length in zip(repeats, pair_counts, lengths, strict=True)
+            scorer.score(found, length, stressed) + bonus
+            for found, length, bonus in zip(repeats, lengths, bonuses, strict=True)
         ]
-        return [score * weight for score, weight in zip(_with_neighbours(own), passage_weights, strict=True)]
+        return [score * weight for score, weight in zip(_with_neighbours(own), weights, strict=True)]
 
-    absent = [word for word in telling_words(question) if scorer.rarity.keys().isdisjoint(terms(word))]
-    scores = scored()
-    if not (best_score := max(scores)):
-        return Ranking(question, {}, [], named, absent)
-    best = scores.index(best_score)
-    scores = scored(wanted - ASKING - repeats[best].keys())
+    best, best_score = max(enumerate(scored()), key=lambda pair: pair[1])
+    scores = scored(stressed=wanted - ASKING - repeats[best].keys())
     order = sorted((at for at, score in enumerate(scores) if score), key=lambda at: (at != best, -scores[at]))
-    rarest = math.log(1 + len(passages))
-    weights = {term: scorer.rarity.get(term, MISSING_WEIGHT * rarest) for term in wanted - ASKING}
-    covered = math.fsum(weights.get(term, 0) for term in repeats[best])
     return Ranking(
         question,
         scores={at: scores[at] / best_score for at in order},
         piece_weights=[math.fsum(scorer.rarity[term] for term in set(hit)) for hit in hits],
         named=named,
         absent=absent,
-        is_sharp=covered > max(SHARP_SHARE * math.fsum(weights.values()), SHARP_RARITY * rarest),
+        is_sharp=_is_sharp(wanted - ASKING, repeats[best], scorer, len(passages)),
     )
+
+
+def _hits(pieces: list[Piece], piece_terms: list[list[str]], question: str) -> list[list[str]]:
+    """Return the question's terms in each piece. A word that the page lacks may be spelt otherwise there."""
+    wanted = set(terms(question))
+    hits = [[term for term in found if term in wanted] for found in piece_terms]
+    seen = {term for hit in hits for term in hit}
+    for word in telling_words(question):
+        if seen.isdisjoint(terms(word)) and (spelling := other_spellings(word)):
+            for piece, hit in zip(pieces, hits, strict=True):
+                hit += terms(word) if spelling.search(piece.text) else []
+    return hits
+
+
+def _pair_bonuses(
+    passages: list[range],
+    piece_terms: list[list[str]],
+    hits: list[list[str]],
+    lengths: list[float],
+    question: str,
+) -> list[float]:
+    """Score each passage for the words that stand side by side in it as they do in the question."""
+    wanted = set(pairwise(term for term in terms(question) if term not in ASKING))
+    counts = [
+        Counter(
+            " ".join(pair)
+            for at in passage
+            if len(hits[at]) > 1
+            for pair in wanted.intersection(pairwise(piece_terms[at]))
+        )
+        for passage in passages
+    ]
+    scorer = Bm25(counts)
+    return [PAIR_WEIGHT * scorer.score(count, length) for count, length in zip(counts, lengths, strict=True)]
+
+
+def _is_sharp(wanted: set[str], in_best: Container[str], scorer: Bm25, passage_count: int) -> bool:
+    rarest = math.log(1 + passage_count)
+    weights = {term: scorer.rarity.get(term, MISSING_WEIGHT * rarest) for term in wanted}
+    covered = math.fsum(weight for term, weight in weights.items() if term in in_best)
+    return covered > max(SHARP_SHARE * math.fsum(weights.values()), SHARP_RARITY * rarest)
 
 
 def _with_neighbours(own: list[float]) -> list[float]:

@@ -14,6 +14,9 @@ LONGEST_LINE = 440
 LONGEST_ROW = 2000
 
 _HEADING = re.compile(r"(#{1,6}) ")
+_PAGE_MARK = "<!-- page "
+_LIST_ITEM = re.compile(r" *(?:[-*+]|\d{1,3}[.)]) ")
+_INTRODUCES = re.compile(r"[:：]\**$|^\**\w[^.]{0,40}$")  # As "Not included:" and "Cons" do.
 _RULE = re.compile(r"\|?( ?:?-{3,}:? ?\|)+")
 _SENTENCE_END = re.compile(r"[.!?;]\s|[。！？；]")
 
@@ -24,46 +27,76 @@ class Piece:
 
     text: str
     line: int
-    needs: tuple[int, ...]  # The pieces that it is shown with: its page, release, headings and table header.
+    needs: tuple[int, ...]  # The pieces that it is shown with, since it means something else without them.
+    is_heading: bool
 
-    @property
-    def is_heading(self) -> bool:
-        return self.text.startswith("#")
+
+class _Above:
+    """What stands over the next line: its PDF page, its release, headings, list and table header."""
+
+    def __init__(self, text: str) -> None:
+        self.page: tuple[int, ...] = ()
+        self.release: tuple[int, ...] = ()  # One that is no heading.
+        self.headings: dict[int, int] = {}  # By level.
+        self.list_items: dict[int, int] = {}  # By indent. The line that introduces the list has -1.
+        self.header: tuple[int, ...] = ()
+        # A page's only headline stands over everything, and so tells nothing of a section.
+        self._top_level = 1 + (len(re.findall(r"^# ", text.partition(DATA_HEADING)[0], re.MULTILINE)) == 1)
+
+    def needs(self) -> tuple[int, ...]:
+        return (*self.page, *self.release, *self.headings.values(), *self.list_items.values(), *self.header)
+
+    def close(self, line: str, level: int, is_release: bool) -> None:
+        """Forget what a line ends. `level` is that of a heading, and else 0."""
+        if not line.startswith("|"):
+            self.header = ()
+        if line.startswith(_PAGE_MARK):
+            self.page = ()
+        if level:
+            self.headings = {
+                over: at for over, at in self.headings.items() if self._top_level <= over < level
+            }
+        elif is_release:
+            self.release, self.headings = (), {}
+        if _LIST_ITEM.match(line) or line.startswith(" "):
+            self.list_items = {over: at for over, at in self.list_items.items() if over < _indent(line)}
+        elif line:
+            self.list_items = {}
+
+    def open(self, line: str, level: int, is_release: bool, pieces: range) -> None:
+        """Note what a line begins."""
+        if level:
+            self.headings[level] = pieces[0]
+        elif is_release:
+            self.release = (pieces[0],)
+        elif line.startswith(_PAGE_MARK):
+            self.page = (pieces[0],)
+        elif line.startswith("|") and pieces[0] and _RULE.fullmatch(line):
+            self.header = (pieces[0] - 1, pieces[0])
+        elif _LIST_ITEM.match(line):
+            self.list_items[_indent(line)] = pieces[0]
+        elif not line.startswith(" ") and _INTRODUCES.search(line):
+            self.list_items[-1] = pieces[-1]
 
 
 def cut_into_pieces(text: str, limit: int, release_lines: set[int]) -> Iterator[Piece]:
     """Yield pieces that are short enough for several to fit in `limit`."""
-    longest = min(LONGEST_LINE, max(20, limit // 3))
-    count, in_code = 0, False
-    above: dict[str, tuple[int, ...]] = {"page": (), "release": (), "header": ()}
-    headings: dict[int, int] = {}  # The open ones, by level.
-    has_one_headline = len(re.findall(r"^# ", text.partition(DATA_HEADING)[0], re.MULTILINE)) == 1
+    longest, longest_row = min(LONGEST_LINE, max(20, limit // 3)), min(LONGEST_ROW, limit // 3)
+    above, count, in_code = _Above(text), 0, False
     for number, line in enumerate(text.split("\n")):
-        is_row = line.startswith("|")
-        if not is_row:
-            above["header"] = ()
         in_code ^= line.startswith("```")
         heading = None if in_code or len(line) > longest else _HEADING.match(line)
-        if number in release_lines:
-            above["release"], headings = (), {}
-        if heading:
-            # A page's only headline stands over everything, and so tells nothing of a section.
-            levels = range(1 + has_one_headline, len(heading[1]))
-            headings = {level: at for level, at in headings.items() if level in levels}
-        if line.startswith("<!-- page "):
-            above["page"] = ()
-        start, needs = count, (*above["page"], *above["release"], *headings.values(), *above["header"])
-        for part in _split(line, min(LONGEST_ROW, limit // 3) if is_row else longest) if line.strip() else ():
-            yield Piece(part, number, needs)
-            count += 1
-        if number in release_lines:
-            above["release"] = (start,)
-        elif heading:
-            headings[len(heading[1])] = start
-        elif line.startswith("<!-- page "):
-            above["page"] = (start,)
-        elif is_row and start and _RULE.fullmatch(line):
-            above["header"] = (start - 1, start)
+        level, is_release = len(heading[1]) if heading else 0, number in release_lines
+        above.close(line, level, is_release)
+        if line.strip():
+            parts = list(_split(line, longest_row if line.startswith("|") else longest))
+            yield from (Piece(part, number, above.needs(), bool(heading)) for part in parts)
+            above.open(line, level, is_release, range(count, count + len(parts)))
+            count += len(parts)
+
+
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip(" "))
 
 
 def _split(line: str, longest: int) -> Iterator[str]:
@@ -81,7 +114,7 @@ def _split(line: str, longest: int) -> Iterator[str]:
 def group_into_passages(pieces: list[Piece]) -> Iterator[range]:
     start = size = 0
     for at, piece in enumerate(pieces):
-        opens_section = piece.text.startswith(("#", "<!-- page ")) and size > PASSAGE_CHARACTERS / 4
+        opens_section = piece.text.startswith(("#", _PAGE_MARK)) and size > PASSAGE_CHARACTERS / 4
         if size and (opens_section or (size + len(piece.text) > PASSAGE_CHARACTERS and size > 80)):
             yield range(start, at)
             start, size = at, 0

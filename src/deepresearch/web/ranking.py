@@ -13,6 +13,7 @@ from deepresearch.base.words import UNSPACED, stem
 
 K1, B = 1.2, 0.5  # BM25's usual constants, for repeats and for length.
 UNANSWERED_WEIGHT = 1.4  # For a word that the best passage lacks, so that the others add to it.
+_SHORTEST_PREFIX = 4
 
 _MARKS = "\u0300-\u036f\u0900-\u0963\u0966-\u0dff"  # Accents, and the Indic scripts with their vowel signs.
 _PAIRED = f"{UNSPACED}\uac00-\ud7af"  # Korean has spaces, but joins its particles to words.
@@ -68,6 +69,16 @@ def mentions(text: str, question: str) -> bool:
     wanted = set(terms(question))
     # Line by line, because the first match usually comes early in a long page.
     return any(not wanted.isdisjoint(page_terms(line)) for line in text.split("\n"))
+
+
+def other_spellings(word: str) -> re.Pattern[str] | None:
+    """Match a word with punctuation inside it, as in Wi-Fi and 10,000, or as the start of a longer one."""
+    if re.match(f"[{_PAIRED}]", word):
+        return re.compile(word)
+    if len(word) < _SHORTEST_PREFIX or not word.isalnum():
+        return None
+    end = r"(?![\d,.]*\d)" if word[-1].isdecimal() else ""
+    return re.compile(rf"(?<![\w,.]){'[-.,]?'.join(word)}{end}", re.IGNORECASE)
 
 
 def telling_words(question: str) -> list[str]:

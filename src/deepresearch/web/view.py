@@ -13,8 +13,8 @@ from urllib.parse import unquote, urlsplit
 from deepresearch.base.errors import UsageError
 from deepresearch.base.text import byte_size, counted, digest, fit_bytes, one_line, printable, take_fitting
 from deepresearch.model.page import Link, Page
-from deepresearch.web.excerpts import MATCHES, Excerpt, excerpt
-from deepresearch.web.notices import changelog_entries, page_notices
+from deepresearch.web.excerpts import MATCHES, MAX_CHARACTERS, Excerpt, excerpt
+from deepresearch.web.notices import page_notices
 from deepresearch.web.passages import SHORT_CHARACTERS, best_passages
 from deepresearch.web.purls import purl_advice
 from deepresearch.web.ranking import mentions, telling_words, terms
@@ -94,16 +94,21 @@ def show_excerpt(
     The first view adds the page's opening and notices. A question that is asked again gets more room.
     """
     parts = split_parts(page.text)
-    # A part has as many characters as fit in a reply, which depends on the page's script.
-    room = min(excerpt_room(question) * times_asked, SHOWN_CHARACTERS, len(parts[0]))
+    room = min(excerpt_room(question) * times_asked, MAX_CHARACTERS)
     if len(page.text) <= WHOLE_PAGE_RATIO * room and len(parts) == 1:
         text, extent, unanswered = page.text, _whole(page), question
     else:
-        found = excerpt(page, question, room, names=names, matches=MATCHES * times_asked, lead=is_first)
+        found = excerpt(
+            page,
+            question,
+            room,
+            names=names,
+            matches=MATCHES * times_asked,
+            lead=is_first,
+            wide=times_asked > 1,
+        )
         text, unanswered = found.text, " ".join(found.unanswered)
         extent = _excerpt_extent(page, found, len(parts))
-        if is_first and changelog_entries(page.text):
-            extent += " Its newest release comes first."
     # A front page is fetched for its links. Elsewhere they matter for what the page didn't answer.
     if is_first and (urlsplit(page.url).path in ("", "/") or len(page.links) <= MAX_LINKS):
         links = _best_links(page, question)
@@ -117,6 +122,8 @@ def _excerpt_extent(page: Page, found: Excerpt, parts: int) -> str:
     """Say what the rest of the page has of the question, so that nobody reads it all to find out."""
     size = f"{len(page.text):,} characters ({counted(parts, 'part')})"
     sentences = [f"Showing {len(found.text):,} of {size}." if found.has_match else f"No match in {size}."]
+    if found.starts_with_newest:
+        sentences.append("Its newest release comes first.")
     if found.absent:
         sentences.append(f"Nowhere on the page: {one_line(', '.join(found.absent), 200)}.")
     if found.left_out:

@@ -132,7 +132,7 @@ def shortlist(reply: SearchReply, query: str) -> SearchReply:
 
 
 def _best_stretch(snippet: str, wanted: set[str]) -> str:
-    starts = [0, *(space.end() for space in re.finditer(" ", snippet[: -_SHORT_SNIPPET // 2]))]
+    starts = [0, *(space.end() for space in re.finditer("[ ，。、]", snippet[: -_SHORT_SNIPPET // 2]))]
     # The end of a stretch isn't counted, so that the words come with what follows them.
     start = max(
         starts, key=lambda at: len(wanted.intersection(page_terms(snippet[at:][: _SHORT_SNIPPET * 3 // 4])))
