@@ -25,7 +25,7 @@ from lxml import html
 from deepresearch.base.errors import RequestFailed
 from deepresearch.extract.document import read_document
 from deepresearch.model.page import Page
-from deepresearch.web.view import show_page
+from deepresearch.web.view import show_excerpt, show_page
 
 DEFAULT_SET = Path(__file__).resolve().parents[2] / "shared" / "real-pages"
 
@@ -66,7 +66,13 @@ def count_stored(page: Page, data: bytes, snippets: list[str], tally: Counter[st
 
 def count_shown(page: Page, snippets: list[str], chance: random.Random, tally: Counter[str]) -> None:
     for at, snippet in enumerate(snippets):
-        shown = show_page(page, noisy_question(snippet, snippets[:at] + snippets[at + 1 :], chance))
+        question = noisy_question(snippet, snippets[:at] + snippets[at + 1 :], chance)
+        shown, excerpt = (
+            show_page(page, question),
+            str(show_excerpt(page, question, is_first=True).data["text"]),
+        )
+        tally["in excerpt"] += letters(snippet) in letters(excerpt)
+        tally["excerpted"] += len(excerpt)
         passages = str(shown.data["text"])
         tally["found"] += letters(snippet) in letters(passages)
         tally["shown"] += len(passages)
@@ -115,6 +121,8 @@ def main() -> int:
         ("Longest reply, in characters", f"{tally['longest']:,}", "at most 6,000", tally["longest"] <= 6000),
         ("Page text shown, of that stored", f"{shown:.1%}", "at most a third", shown <= 1 / 3),
         ("  with headers and links", f"{share('replied', 'stored'):.1%}", "", True),
+        ("Snippets in an agent's first reply", f"{share('in excerpt', 'snippets'):.1%}", "", True),
+        ("Page text in that reply", f"{share('excerpted', 'stored'):.1%}", "", True),
         (f"Table rows on one line, of {tally['rows']:,}", f"{share('whole rows', 'rows'):.1%}", "", True),
         ("Pages taken for blocks or errors", str(tally["refused"]), "none", not tally["refused"]),
         ("CPU for a page, in ms", f"{share('microseconds', 'pages') / 1000:.0f}", "", True),

@@ -192,6 +192,12 @@ def test_asking_again_shows_the_text_around_a_match():
     assert "one plan" in again and "one plan" not in first
 
 
+def test_a_first_question_that_is_a_sentence_gets_more_than_one_in_the_pages_words():
+    text = amid_filler(f"{ANSWER}\n\nThat holds for one plan.")
+    words, sentence = (excerpt_of(text, asked, is_first=True) for asked in ("backups", "Are there backups"))
+    assert "one plan" in sentence["text"] and "one plan" not in words["text"]
+
+
 def test_a_release_stays_under_its_own_product():
     def releases(major, says):
         return "".join(f"### {major}.{minor}.0\n\n{filler(9)}\n\n{says[minor]}\n\n" for minor in (2, 1, 0))

@@ -17,7 +17,7 @@ from deepresearch.web.excerpts import MATCHES, MAX_CHARACTERS, Excerpt, excerpt
 from deepresearch.web.notices import page_notices
 from deepresearch.web.passages import SHORT_CHARACTERS, best_passages
 from deepresearch.web.purls import purl_advice
-from deepresearch.web.ranking import mentions, telling_words, terms
+from deepresearch.web.ranking import ASKING, mentions, telling_words, terms
 
 SHOWN_CHARACTERS = 6000  # For passages, with the lines around them.
 NO_MATCH_CHARACTERS = 700  # Enough to tell what a page is, and in which language.
@@ -94,7 +94,10 @@ def show_excerpt(
     The first view adds the page's opening and notices. A question that is asked again gets more room.
     """
     parts = split_parts(page.text)
-    room = min(excerpt_room(question) * times_asked, MAX_CHARACTERS)
+    # A question that is put as a sentence seldom has the page's own words, so its matches are less sure.
+    is_sentence = "\n" not in question.strip() and not ASKING.isdisjoint(terms(question)[:1])
+    scale = times_asked + (is_first and (is_sentence or question.rstrip().endswith("?")))
+    room = min(excerpt_room(question) * scale, MAX_CHARACTERS)
     if len(page.text) <= WHOLE_PAGE_RATIO * room and len(parts) == 1:
         text, extent, unanswered = page.text, _whole(page), question
     else:
@@ -103,9 +106,9 @@ def show_excerpt(
             question,
             room,
             names=names,
-            matches=MATCHES * times_asked,
+            matches=MATCHES * scale,
             lead=is_first,
-            wide=times_asked > 1,
+            wide=scale > 1,
         )
         text, unanswered = found.text, " ".join(found.unanswered)
         extent = _excerpt_extent(page, found, len(parts))
