@@ -50,6 +50,25 @@ def test_a_changelog_leads_with_its_newest_release(order, heading):
     assert reply.index("1.39.0") < reply.index("1.3.0")
 
 
+@pytest.mark.parametrize(
+    "heading",
+    [
+        "## [{0}](https://github.com/acme/a-project-with-a-long-name/compare/earlier...v{0}) (2024-01-05)",
+        "`v{0} <https://github.com/acme/acme/compare/earlier...{0}>`__\n" + "-" * 60,
+        "**{0}** (2024-01-05)",
+        "## `{0}`",
+    ],
+)
+def test_a_release_is_known_whatever_markup_its_name_has(heading):
+    entries = [f"{heading.format(f'1.{minor}.0')}\n\n{FILLER}\n\n- Change {minor}x." for minor in (3, 2, 1)]
+    text = "\n\n".join(["# Changelog", *entries])
+    release = release_of(text, "Change 2x.")
+    assert "1.2.0" in release
+    assert release.endswith("; 1 release on the page came later")
+    assert "https" not in release
+    assert heading.format("1.2.0").partition("\n")[0] in shown(text, "Change 2x")
+
+
 def test_a_changelog_by_date_leads_with_its_newest_day():
     text = "# Changelog\n## March 3, 2025\n## 2025-11-02\n## 9 January 2026\n## Dec 1, 2024"
     assert changelog_entries(text) == (3, 2, 1, 4)

@@ -20,6 +20,7 @@ MAX_NOTICES = 3
 LONGEST_NOTICE = 300
 TOP_CHARACTERS = 1500  # Of the main content. What is said above that point is about the whole page.
 MIN_ENTRIES = 3
+LONGEST_ENTRY_LINE = 100  # Without its markup.
 
 _FLAGS = re.IGNORECASE | re.VERBOSE
 _STATE = r"""(?:deprecated|archived|postponed|discontinued|superseded|retired|withdrawn|retracted|obsolete
@@ -64,6 +65,8 @@ _ENTRY = re.compile(
     rf"(?:\W*$|\s\W*(?:released?\b|latest\b|{_DATE_START}).{{0,40}}$)",
     _FLAGS,
 )
+# What Markdown or reStructuredText puts around a release's name: a link to its diff, or bold or code marks.
+_MARKUP = re.compile(r"(?<=\])\([^()\s]*\)|\s<[^<>\s]*>`__?|`|\*\*")
 _TITLE = re.compile(r"(?<=[\d\]])[:\s].*")  # What follows a heading's version.
 _CHANGELOG = re.compile(r"change ?log|releases?\b|changes|history|what.s new|news|更新", re.IGNORECASE)
 
@@ -118,7 +121,7 @@ def release_of(text: str, passage: str) -> str:
         return ""
     newer = entries.index(starts[0])
     place = f"{counted(newer, 'release')} on the page came later" if newer else "the newest on the page"
-    return f"{lines[starts[0]].lstrip('# ')}; {place}"
+    return f"{_MARKUP.sub('', lines[starts[0]]).lstrip('# ')}; {place}"
 
 
 @lru_cache(maxsize=4)
@@ -129,7 +132,8 @@ def changelog_entries(text: str) -> tuple[int, ...]:
     """
     if not _CHANGELOG.search(text):
         return ()
-    lines = {number: line for number, line in enumerate(text.split("\n")) if len(line) < 100}
+    bare = (_MARKUP.sub("", line) for line in text.split("\n"))
+    lines = {number: line for number, line in enumerate(bare) if len(line) < LONGEST_ENTRY_LINE}
     headings = {number: line for number, line in lines.items() if line.startswith("#")}
     # Where headings name the versions, the other lines that do are a table of contents.
     for candidates, order in ((headings, _version_order), (lines, _version_order), (headings, _date_order)):
