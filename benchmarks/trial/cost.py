@@ -55,7 +55,8 @@ def minutes(agents: list[list[Call]], workers: int) -> float:
 
 
 def compared(spent: float, ends: tuple[float, float]) -> str:
-    return f"{spent:,.1f} against {ends[0]:,} to {ends[1]:,}: {spent / math.sqrt(ends[0] * ends[1]):.2f} of its middle"
+    low, high = ends
+    return f"{spent:,.1f} against {low:,} to {high:,}: {spent / math.sqrt(low * high):.2f} of its middle"
 
 
 def main() -> None:

@@ -45,6 +45,21 @@ def test_a_label_comes_with_its_values_and_a_wrapped_line_with_its_paragraph(blo
     assert block in excerpt_of(f"{filler(99)}\n\n{block}\n\n{filler(99)}", "plug")["text"]
 
 
+def test_a_line_copied_from_the_page_brings_the_text_around_it():
+    offer = f"Hotel Bolt\n\n{filler(12, 'Terms')}\n\nA resort fee of **$45** applies.\n\n{filler(12, 'More')}"
+    text = f"{filler(99)}\n\n{offer}\n\n{filler(99)}"
+    shown = excerpt_of(text, "resort fee of $45 applies")["text"]
+    assert offer in shown
+    assert len(shown) < 2200
+    assert "Hotel Bolt" not in excerpt_of(text, "resort fee of $45 applies", is_first=True)["text"]
+
+
+@pytest.mark.parametrize("question", ["are kept for 35 days", "kept backups for days", "and so it goes"])
+def test_only_words_that_stand_in_one_place_bring_the_text_around_them(question):
+    text = f"{filler(99)}\n\nNeighbour, far off.\n\n{filler(9)}\n\n{ANSWER}\n\n{filler(99)}"
+    assert ("Neighbour" in excerpt_of(text, question)["text"]) == (question in ANSWER)
+
+
 def test_an_excerpt_names_only_the_words_that_the_page_lacks():
     text = f"{filler(99)}\n\n{ANSWER} Try OktaVerify."
     assert (

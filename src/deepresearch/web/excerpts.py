@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import math
 import re
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import takewhile
+from itertools import accumulate, takewhile
 
 from deepresearch.base.words import UNSPACED
 from deepresearch.model.page import Page
 from deepresearch.web.passages import Choice, Ranking
 from deepresearch.web.pieces import Piece
+from deepresearch.web.ranking import terms
 
 MAX_CHARACTERS = 4000  # So many fit in a reply in any script.
 MAX_QUESTIONS = 24  # Each line of a question ranks the whole page, and more answers than these wouldn't fit.
@@ -25,6 +27,8 @@ AFTER_LABEL_CHARACTERS, AFTER_HEADING_CHARACTERS = 160, 400
 WRAPPED_CHARACTERS = 200  # How far an excerpt follows a paragraph that is wrapped over several lines.
 ROWS_UNDER_HEADER = 3
 FOOTNOTE_REACH = 60  # In pieces.
+COPIED_WORDS = 3  # Fewer words than these may stand on a page in a question's order by chance.
+AROUND_CHARACTERS = 2000  # For the text around words that were copied from the page.
 
 _ITEM_START = re.compile(r"\s*(?:[-*+|#]|\d+[.)] )")
 _QUALIFIES = re.compile(
@@ -52,11 +56,13 @@ def excerpt(
     matches: int = MATCHES,
     lead: bool = False,
     wide: bool = False,
+    around_copies: bool = False,
 ) -> Excerpt:
     """Return the close matches for a question about the item with these names.
 
     The lead, and the best match for each line of the question, may take more than `room`. A match is cut
-    to its core, unless `wide` asks for the text around it too.
+    to its core, unless `wide` asks for the text around it too. `around_copies` adds much more around a line
+    of the question that is copied from the page.
     """
     if not page.text.strip():
         return Excerpt()
@@ -75,6 +81,9 @@ def excerpt(
             choice.add(core, room if turn else MAX_CHARACTERS, once=True)
     for core in (core for cores in queues for core in cores[:each]) if wide else ():
         choice.add(range(max(0, core[0] - 1), min(core[-1] + 3, len(choice.pieces))), room)
+    places = _copied_places(choice.pieces, lines[:MAX_QUESTIONS]) if around_copies else []
+    for place in places:
+        _add_around(choice, place, AROUND_CHARACTERS // len(places))
     return Excerpt(
         text=choice.shown(),
         has_match=any(queues),
@@ -83,6 +92,27 @@ def excerpt(
         unanswered=[ranking.question for ranking in rankings if not ranking.is_sharp],
         absent=_absent_words(page, rankings),
     )
+
+
+def _copied_places(pieces: list[Piece], lines: list[str]) -> list[int]:
+    """Return the piece in which each line starts, for the lines that stand in just one place on the page."""
+
+    def spaced(text: str) -> str:
+        return "".join(f" {term} " for term in terms(text))
+
+    wanted = [spaced(line) for line in lines if len(terms(line)) >= COPIED_WORDS]
+    keys = [spaced(piece.text) for piece in pieces] if wanted else []
+    whole, ends = "".join(keys), list(accumulate(map(len, keys)))
+    return [bisect_right(ends, whole.index(key)) for key in wanted if whole.count(key) == 1]
+
+
+def _add_around(choice: Choice, place: int, room: int) -> None:
+    """Add a piece and its neighbours, with half of the room on each side, and no gaps among them."""
+    for side in (range(place, -1, -1), range(place, len(choice.pieces))):
+        limit = choice.size + room // 2
+        for at in side:
+            if not choice.add([at], MAX_CHARACTERS if at == place else limit):
+                break
 
 
 def _absent_words(page: Page, rankings: list[Ranking]) -> list[str]:

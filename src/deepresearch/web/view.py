@@ -109,6 +109,7 @@ def show_excerpt(
             matches=MATCHES * scale,
             lead=is_first,
             wide=scale > 1,
+            around_copies=not is_first,
         )
         text, unanswered = found.text, " ".join(found.unanswered)
         extent = _excerpt_extent(page, found, len(parts))
