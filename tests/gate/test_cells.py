@@ -55,6 +55,7 @@ def test_one_invented_quote_spoils_the_cell(gate):
         ("One node is $0.04 per hour", '"A node costs $0.04 an hour."'),
         ("It keeps … 2 copies", "within one paragraph"),
         ("Bolt is faster", OTHER),
+        ("Limits | Acme", "from its title"),
         ("本产品", "read the page again"),
     ],
 )

@@ -246,7 +246,7 @@ def _locate_quote(piece: object, context: CheckContext) -> list[Evidence]:
     for copy, words in chain([stored], (record for record in records if record[0].url == source.url)):
         if matches := dict.fromkeys(islice(find_all(quote, words), _MAX_PLACES)):
             return [Evidence(**structs.asdict(copy), **vars(match)) for match in matches]
-    fix = _fix_by_other_page(quote, url, context) or _how_to_fix_quote(quote, text)
+    fix = _fix_by_other_page(quote, url, context) or _how_to_fix_quote(quote, text, source.title)
     raise Refused("quote_not_found", f"{shown(quote)} is not on {one_line(source.url, 200)}. {fix}")
 
 
@@ -258,12 +258,14 @@ def _fix_by_other_page(quote: str, url: str, context: CheckContext) -> str | Non
     return None
 
 
-def _how_to_fix_quote(quote: str, text: str) -> str:
+def _how_to_fix_quote(quote: str, text: str, title: str) -> str:
     parts = [part for part in ELLIPSIS.split(quote) if part.strip()]
     if 1 < len(parts) <= _MAX_QUOTES and all(find_quote(part, text) for part in parts):
         rule = "An ellipsis skips words only forwards, within one paragraph or table row."
         return f"{rule} Give each part as its own quote."
     rule = "Copy whole words and numbers exactly."
+    if find_quote(quote, title):
+        rule = "That is from its title, and only its text can be quoted."
     if passage := nearest_passage(quote, text):
         return f"{rule} The nearest is {as_page_text(passage)}"
     return f"{rule} Nothing on the page is like it, so read the page again."
