@@ -1,5 +1,4 @@
 # Model-labelled: a model wrote these from the pages' own source, before any agent ran. The form is key.yaml's.
-# Whoever tunes the product must not read on, nor open the plans of these runs.
 datetimes-unseen:
   whenever: {handles_clock_changes: true, quick: true}
   datetime: {handles_clock_changes: false, quick: true}
