@@ -13,7 +13,9 @@ class Gate:
 
     def context(self, page, *, names=("Acme",), sites=None, gaps=(), others=None, links=()):
         texts = {self.url: page, **(others or {})}
-        pages = {url: (Source(url=url, page="f" * 32, title="Limits | Acme"), text) for url, text in texts.items()}
+        pages = {
+            url: (Source(url=url, page="f" * 32, title="Limits | Acme"), text) for url, text in texts.items()
+        }
         return CheckContext(names, pages.get, sites, gaps, tuple(pages), links)
 
     def cite(self, *quotes):
