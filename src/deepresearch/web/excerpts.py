@@ -81,7 +81,7 @@ def excerpt(
             choice.add(core, room if turn else MAX_CHARACTERS, once=True)
     for core in (core for cores in queues for core in cores[:each]) if wide else ():
         choice.add(range(max(0, core[0] - 1), min(core[-1] + 3, len(choice.pieces))), room)
-    places = _copied_places(choice.pieces, lines[:MAX_QUESTIONS]) if around_copies else []
+    places = _copied_places(choice.own_terms, lines[:MAX_QUESTIONS]) if around_copies else []
     for place in places:
         _add_around(choice, place, AROUND_CHARACTERS // len(places))
     return Excerpt(
@@ -94,14 +94,14 @@ def excerpt(
     )
 
 
-def _copied_places(pieces: list[Piece], lines: list[str]) -> list[int]:
+def _copied_places(own_terms: list[list[str]], lines: list[str]) -> list[int]:
     """Return the piece in which each line starts, for the lines that stand in just one place on the page."""
 
-    def spaced(text: str) -> str:
-        return "".join(f" {term} " for term in terms(text))
+    def spaced(words: list[str]) -> str:
+        return "".join(f" {word} " for word in words)
 
-    wanted = [spaced(line) for line in lines if len(terms(line)) >= COPIED_WORDS]
-    keys = [spaced(piece.text) for piece in pieces] if wanted else []
+    wanted = [spaced(words) for words in map(terms, lines) if len(words) >= COPIED_WORDS]
+    keys = [spaced(words) for words in own_terms]
     whole, ends = "".join(keys), list(accumulate(map(len, keys)))
     return [bisect_right(ends, whole.index(key)) for key in wanted if whole.count(key) == 1]
 

@@ -7,6 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise, zip_longest
 
 from deepresearch.base.text import one_line
@@ -21,7 +22,7 @@ from deepresearch.web.pieces import (
     joined,
     line_ends,
 )
-from deepresearch.web.ranking import ASKING, Bm25, other_spellings, page_terms, telling_words, terms
+from deepresearch.web.ranking import ASKING, Bm25, other_spellings, telling_words, terms, with_other_terms
 
 _GAP_SIZE = len(f"\n\n{GAP}\n\n")
 LINE_END_CHARACTERS = 200
@@ -85,10 +86,19 @@ class Choice:
         if lead:
             self._add_lead(title)
 
+    @cached_property
+    def own_terms(self) -> list[list[str]]:
+        """The terms of each piece, as they stand in it."""
+        return [terms(piece.text) for piece in self.pieces]
+
     def rankings(self, question: str, names: Sequence[str] = ()) -> list[Ranking]:
         """Rank the passages for each line of a question, which is about the thing that has these names."""
         lines = [line.strip() for line in question.splitlines() if line.strip()]
-        piece_terms = [page_terms(piece.text) for piece in self.pieces] if lines else []
+        if not lines:
+            return []
+        piece_terms = [
+            with_other_terms(piece.text, own) for piece, own in zip(self.pieces, self.own_terms, strict=True)
+        ]
         named: set[int] = set()
         if names:
             # As a word of the question, the name would match every mention of the thing.

@@ -101,8 +101,12 @@ def terms(text: str) -> list[str]:
 
 
 def page_terms(text: str) -> list[str]:
-    """Return a text's terms, followed by others under which a question may ask for it."""
-    found = terms(text)
+    return with_other_terms(text, terms(text))
+
+
+def with_other_terms(text: str, own: list[str]) -> list[str]:
+    """Return a text's own terms, followed by others under which a question may ask for it."""
+    found = list(own)
     for joined in _LETTERS_WITH_DIGITS.findall(text):  # TLSv1.2 answers for TLS 1.2, and 2kg for 2 kg.
         found += [term for term in terms(" ".join(joined)) if term not in found]
     for parts in [term.split(".") for term in found if "." in term]:
